@@ -1,0 +1,36 @@
+"""The neighbourhoods of events that an operator has judged."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from stream_svdd.arrays import Floats, Points
+
+_BLOCK_ROWS = 1024
+
+
+@dataclass(frozen=True)
+class Exemplars:
+    """A ball around each event. A model would ignore a lone row, so a mark is not left to training."""
+
+    centres: Points
+    radii: Floats
+
+    @classmethod
+    def around(cls, points: Points, nearest_normal: Points) -> Self:
+        """Make each ball as wide as normal traffic is, but at most half of the way back to it."""
+        gaps = np.linalg.norm((points - nearest_normal).astype(np.float64), axis=1)
+        return cls(points, np.clip(gaps / 2, 1e-3, np.sqrt(points.shape[1]) + 2.5))
+
+    def distance(self, points: Points) -> Floats:
+        """The distance to the nearest centre, in radii: below 1 means inside a ball."""
+        centres = self.centres.astype(np.float64)
+        distances = np.empty(len(points))
+        for start in range(0, len(points), _BLOCK_ROWS):
+            block = points[start : start + _BLOCK_ROWS].astype(np.float64)
+            squares = (block**2).sum(axis=1, keepdims=True) - 2 * block @ centres.T + (centres**2).sum(axis=1)
+            distances[start : start + _BLOCK_ROWS] = np.sqrt(
+                np.maximum(squares / self.radii**2, 0).min(axis=1)
+            )
+        return distances

@@ -1,0 +1,100 @@
+"""JSON events to a table."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from stream_svdd.arrays import Ints
+from stream_svdd.features.table import Table, paths_to
+
+_NOT_A_STRUCT_KEY = re.compile(r'["\\\x00-\x1f]')
+_JSON_TYPES = {list: "an array", str: "a string", bool: "a boolean", type(None): "null"}
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """The outcome for a batch of values. Each value is a row, a reject or a tombstone."""
+
+    table: Table
+    positions: Ints
+    """Which value each row came from."""
+    rejects: dict[int, str]
+    """The reason, by the position of the value."""
+    repaired: dict[int, bytes]
+    """Strict JSON for the values that were not, by position."""
+
+
+class JsonDecoder:
+    """Decodes the ``wanted`` fields, and skips over the rest; with ``None``, decodes them all."""
+
+    def __init__(self, wanted: Collection[str] | None = None) -> None:
+        self._wanted = wanted
+        self._keys = list(paths_to(wanted or ()))
+        shape: Any = dict[str, Any]
+        self._structs = bool(self._keys) and not _NOT_A_STRUCT_KEY.search("".join(self._keys))
+        if self._structs:
+            # A struct decodes three times as fast as a dict. Each path may be a top-level key.
+            names = {f"f{index}": key for index, key in enumerate(self._keys)}
+            shape = msgspec.defstruct("Event", [(name, Any, None) for name in names], rename=names, gc=False)
+        self._decode: Callable[[str | bytes], Any] = msgspec.json.Decoder(shape).decode
+
+    def decode(self, values: Sequence[bytes | None]) -> Decoded:
+        events: list[Any] = []
+        skipped: list[int] = []
+        rejects: dict[int, str] = {}
+        repaired: dict[int, bytes] = {}
+        # msgspec does not check the UTF-8 of what it skips. The maps resume after a value that raises.
+        pending = map(self._decode, map(bytes.decode, values))  # type: ignore[arg-type]
+        while len(events) + len(skipped) < len(values):
+            try:
+                events.extend(pending)
+            except (ValueError, TypeError, RecursionError):
+                position = len(events) + len(skipped)
+                value = values[position]
+                try:
+                    if value is not None:
+                        strict = _to_strict(value)
+                        events.append(self._decode(strict))
+                        repaired[position] = strict
+                        continue
+                except RecursionError:
+                    rejects[position] = "nested too deeply"
+                except UnicodeError as error:
+                    rejects[position] = f"invalid UTF-8: {error}"
+                except ValueError as error:
+                    rejects[position] = f"not a JSON object: {error}"
+                skipped.append(position)
+        positions = np.delete(np.arange(len(values)), skipped) if skipped else np.arange(len(values))
+        return Decoded(self._tabulate(events), positions, rejects, repaired)
+
+    def _tabulate(self, events: list[Any]) -> Table:
+        if not self._structs:
+            return Table.of_records(events, self._wanted)
+        rows, width = len(events), len(self._keys)
+        cells = np.fromiter(chain.from_iterable(map(msgspec.structs.astuple, events)), object, rows * width)
+        return Table.of_columns(
+            zip(self._keys, cells.reshape(rows, width).T, strict=True), rows, self._wanted
+        )
+
+
+def _to_strict(value: bytes) -> bytes:
+    """Respell what Python's ``json.dumps`` and Windows write, but JSON does not allow.
+
+    >>> _to_strict(b'{"a": NaN, "b": -Infinity, "c": 1e999}')
+    b'{"a":null,"b":"-Infinity","c":"1e999"}'
+    """
+    event = json.loads(
+        value.decode("utf-8-sig"),
+        parse_constant=lambda word: None if word == "NaN" else word,
+        parse_float=lambda text: float(text) if math.isfinite(float(text)) else text,
+    )
+    if not isinstance(event, dict):
+        raise ValueError(f"found {_JSON_TYPES.get(type(event), 'a number')}")
+    return msgspec.json.encode(event)

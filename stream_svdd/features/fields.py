@@ -1,0 +1,110 @@
+"""Which fields are numbers, which are categories, and which say nothing about an event being normal."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from stream_svdd.arrays import Floats
+from stream_svdd.features.cells import Cells, meaning, to_numbers
+from stream_svdd.features.table import Table
+
+MAX_CATEGORIES = 1000
+
+_ID_NAME = re.compile(r"(?i:(^|[._\- ])(id|uuid|guid))$|[a-z](Id|ID|Uuid)$")
+_TIME_NAME = re.compile(r"(?i:time|date|epoch|created|updated|(^|[._\- ])(ts|t|at)($|[._\- ]))|[a-z](At|Ts)$")
+_TIME_TEXT = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?:\d\d:\d\d")
+_EPOCH_S = (9e8, 4.2e9)  # 1998 to 2103
+
+
+@dataclass(frozen=True)
+class Fields:
+    numbers: list[str]
+    categories: list[str]
+    left_out: dict[str, str]
+    """The reason, by field."""
+
+
+def find_fields(table: Table) -> Fields:
+    """Sort the fields of a table whose rows are in the order of arrival.
+
+    >>> events = [{"n": n, "load": n * 7 % 11, "zone": "ab"[n % 2]} for n in range(100)]
+    >>> find_fields(Table.of_records(events))
+    Fields(numbers=['load'], categories=['zone'], left_out={'n': 'a counter'})
+    """
+    fields = Fields([], [], {})
+    for name, cells in table.compact().columns.items():
+        values = present(cells)
+        if len(values) < max(1, table.rows / 100):
+            reason: str | None = "almost always missing"
+        elif _ID_NAME.search(name):
+            reason = "an identifier"
+        elif holds_numbers(values):
+            numbers = to_numbers(values)[0]
+            reason = _fault_of_numbers(name, numbers[np.isfinite(numbers)])
+            if reason is None:
+                fields.numbers.append(name)
+        else:
+            reason = _fault_of_texts([meaning(value) for value in values])
+            if reason is None:
+                fields.categories.append(name)
+        if reason is not None:
+            fields.left_out[name] = reason
+    return fields
+
+
+def present(cells: Cells) -> Cells:
+    """The cells of a compact column that are not missing."""
+    values: Cells = cells[(cells == cells) & np.not_equal(cells, np.array(None))]
+    return values
+
+
+def holds_numbers(values: Cells) -> bool:
+    """Whether a compact column's values are numbers, perhaps with some "n/a" among them."""
+    if values.dtype != object:
+        return True
+    numbers = [value for value in values if isinstance(value, float)]
+    texts = {value for value in values if not isinstance(value, float)}
+    return 2 * len(numbers) >= len(values) or len(set(numbers)) > 20 * len(texts)
+
+
+def novelty(values: list[float | str | None]) -> float:
+    """Estimate the share of coming values that will not be among these."""
+    first_seen = dict(zip(reversed(values), range(len(values) - 1, -1, -1), strict=True))
+    firsts = np.array([first_seen[value] for value in values])
+    # Session keys repeat for a while and never return. The median overlooks a one-off change.
+    spans = [span for span in np.array_split(np.arange(len(values)), 8)[3:] if len(span)]
+    turnover = np.median([np.mean(firsts[span] >= span[0]) for span in spans]) if spans else 0
+    seen_once = sum(count == 1 for count in Counter(values).values())
+    return max(float(turnover), (seen_once - 1) / len(values))  # Good-Turing, less one stray
+
+
+def _fault_of_numbers(name: str, numbers: Floats) -> str | None:
+    if len(numbers) == 0:
+        return "never finite"
+    ranks = np.argsort(np.argsort(numbers, kind="stable"))
+    distinct = len(np.unique(numbers))
+    # Events from several partitions arrive only roughly in order.
+    rising = distinct > 1 and np.corrcoef(ranks, np.arange(len(numbers)))[0, 1] > 0.9
+    low, high = np.quantile(numbers, [0.05, 0.95], method="nearest")
+    like_epoch = any(_EPOCH_S[0] * unit <= low and high <= _EPOCH_S[1] * unit for unit in (1, 1e3, 1e6, 1e9))
+    if like_epoch and (rising or _TIME_NAME.search(name)):
+        return "a timestamp"
+    if rising and distinct >= max(20, len(numbers) / 2):
+        # A sensor may climb for a while too, but not in whole steps or without ever falling.
+        whole = np.all(numbers == np.round(numbers)) and distinct >= 0.9 * len(numbers)
+        if whole or np.mean(np.diff(numbers) >= 0) > 0.99:
+            return "a counter"
+    return None
+
+
+def _fault_of_texts(values: list[float | str | None]) -> str | None:
+    distinct = set(values)
+    if 2 * sum(bool(_TIME_TEXT.search(str(value))) for value in distinct) > len(distinct):
+        return "a timestamp"
+    if len(distinct) > min(20, len(values) / 2) and novelty(values) > 0.2:
+        return "an identifier or free text"
+    if len(distinct) > MAX_CATEGORIES:
+        return f"over {MAX_CATEGORIES} different values"
+    return None

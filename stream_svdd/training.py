@@ -1,0 +1,97 @@
+"""Fit a detector to rows that may hold outliers, with no labels."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from stream_svdd.arrays import Ints, Mask
+from stream_svdd.calibration import Calibration
+from stream_svdd.detector import Detector, complete
+from stream_svdd.errors import UserError
+from stream_svdd.features.categories import Category
+from stream_svdd.features.encoder import Encoder, read_numbers
+from stream_svdd.features.fields import Fields, find_fields
+from stream_svdd.features.prototypes import Prototypes
+from stream_svdd.features.table import Table
+from stream_svdd.models import RECIPES, Recipe
+from stream_svdd.screen import screen
+
+LEAST_ROWS = 10
+FIT_ROWS = 10_000
+_REFIT_BELOW = 3000
+_LATEST_ROWS = 4000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training:
+    recipe: Recipe = RECIPES["elt"]
+    false_alarm_rate: float = 0.001
+    seed: int = 0
+
+
+def train(table: Table, training: Training | None = None, *, regimes: Ints | None = None) -> Detector:
+    """Screen out gross outliers, fit on part of the rest, and calibrate on the other part.
+
+    Rows are in the order of arrival. ``regimes`` labels stretches that are each known to be a kind of
+    normal; they are screened one by one, so that a small one is not taken for outliers.
+    """
+    training = training or Training()
+    if table.rows < LEAST_ROWS:
+        raise UserError(f"training needs at least {LEAST_ROWS} rows, and got {table.rows}")
+    rng = np.random.default_rng(training.seed)
+    table = table.compact()
+    fields = find_fields(table)
+    if not fields.numbers and not fields.categories:
+        why = "; ".join(f"{name!r} is {reason}" for name, reason in list(fields.left_out.items())[:10])
+        raise UserError(f"there is no field to learn from: {why or 'the rows are empty'}")
+    regimes = np.zeros(table.rows, np.int64) if regimes is None else regimes
+    latest = table.take(slice(-_LATEST_ROWS, None))
+    admitted = _screen(table, fields, regimes, rng)
+    table, regimes = table.take(admitted), regimes[admitted]
+
+    encoder = Encoder.fit(table, fields, training.false_alarm_rate)
+    points = encoder.encode(table)[0]
+    held = _hold_out(regimes)
+    fitted = rng.permutation(np.flatnonzero(~held))[:FIT_ROWS]
+    prototypes = Prototypes.fit(points[fitted], rng)
+    complete(points, np.isnan(points), prototypes)
+    model = training.recipe.fit(points[fitted], seed=training.seed)
+    calibration = Calibration.fit(model.distance(points[held]))
+    if table.rows < _REFIT_BELOW:
+        # Few rows are too precious to leave out. The fuller model fits closer, so it alerts no more.
+        model = training.recipe.fit(points, seed=training.seed)
+    detector = Detector(
+        encoder=encoder,
+        prototypes=prototypes,
+        model=model,
+        calibration=calibration,
+        false_alarm_rate=training.false_alarm_rate,
+        trained_rows=table.rows,
+        left_out=fields.left_out,
+    )
+    return replace(detector, usual_alert_share=float(detector.score(latest).outliers.mean()))
+
+
+def _screen(table: Table, fields: Fields, regimes: Ints, rng: np.random.Generator) -> Mask:
+    numbers = read_numbers(table, fields.numbers)[0]
+    codes = [
+        Category.fit(name, table.column(name), 0).codes(table.column(name)) for name in fields.categories
+    ]
+    admitted = np.zeros(table.rows, dtype=bool)
+    for regime in np.unique(regimes):
+        rows = regimes == regime
+        admitted[rows] = screen(numbers[rows], [column[rows] for column in codes], rng)
+    if admitted.sum() < LEAST_ROWS:
+        raise UserError(f"training needs at least {LEAST_ROWS} rows without an infinite value")
+    return admitted
+
+
+def _hold_out(regimes: Ints) -> Mask:
+    """Hold out whole runs of rows: a sensor's neighbouring readings are near copies of each other."""
+    share = np.clip(1 - FIT_ROWS / len(regimes), 1 / 4, 3 / 4)
+    held = np.zeros(len(regimes), dtype=bool)
+    for regime in np.unique(regimes):
+        rows = np.flatnonzero(regimes == regime)[::-1]  # newest first, and those are fitted
+        period = np.clip(len(rows) // 8, 4, 1000)
+        held[rows] = np.arange(len(rows)) % period >= (1 - share) * period
+    return held
