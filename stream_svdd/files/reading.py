@@ -1,0 +1,95 @@
+"""Open a data file, tell its format, and stream its rows as tables or as events."""
+
+import io
+import shutil
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Protocol
+
+import pyarrow as pa
+
+from stream_svdd.errors import UserError
+from stream_svdd.features.cells import compact
+from stream_svdd.features.table import Table
+from stream_svdd.files import delimited, json_lines, parquet
+
+_NUMBER_TYPES = {int, float, type(None)}
+
+
+class Chunk(Protocol):
+    """Some consecutive rows of a file; at least one."""
+
+    def table(self, wanted: Collection[str] | None) -> Table: ...
+
+    def events(self) -> list[bytes]: ...
+
+
+def read_tables(path: Path, wanted: Collection[str] | None = None) -> Iterator[Table]:
+    """The rows in order, a bounded number of cells at a time. The path ``-`` is standard input.
+
+    Name the ``wanted`` fields when they are known: that keeps even those that few rows have.
+    """
+    with _naming(path):
+        for chunk in _chunks(path):
+            table = chunk.table(wanted)
+            columns = {
+                name: compact(cells)
+                if cells.dtype == object and _NUMBER_TYPES.issuperset(map(type, cells))
+                else cells
+                for name, cells in table.columns.items()
+            }
+            yield Table(columns, table.rows)
+
+
+def read_events(path: Path) -> Iterator[list[bytes]]:
+    """The same rows as ``read_tables`` gives, each as a JSON object."""
+    with _naming(path):
+        for chunk in _chunks(path):
+            yield chunk.events()
+
+
+def _chunks(path: Path) -> Iterator[Chunk]:
+    with ExitStack() as stack:
+        stream = _open(path, stack)
+        start = stream.peek(64)[:64].removeprefix(b"\xef\xbb\xbf").lstrip()
+        chunks: Iterator[Chunk]
+        if start.startswith(b"{") or {".json", ".jsonl", ".ndjson"} & set(path.suffixes[-2:]):
+            chunks = json_lines.chunks(stream)
+        else:
+            is_parquet = start.startswith(b"PAR1") or path.suffix == ".parquet"
+            # Parquet is read from its end, and the top of a CSV file is read twice.
+            if str(path) == "-" or not path.is_file() or (is_parquet and not stream.seekable()):
+                path = _spool(stream, stack)
+            chunks = parquet.chunks(path) if is_parquet else delimited.chunks(path)
+        if (first := next(chunks, None)) is None:
+            raise UserError("it has no rows")
+        yield first
+        yield from chunks
+
+
+def _open(path: Path, stack: ExitStack) -> "io.BufferedReader[io.RawIOBase]":
+    if str(path) == "-":
+        return stack.enter_context(open(sys.stdin.fileno(), "rb", closefd=False))
+    file = stack.enter_context(path.open("rb"))
+    return stack.enter_context(io.BufferedReader(pa.input_stream(path))) if path.is_file() else file
+
+
+def _spool(stream: io.BufferedIOBase, stack: ExitStack) -> Path:
+    copy = Path(stack.enter_context(TemporaryDirectory())) / "input"
+    with copy.open("wb") as file:
+        shutil.copyfileobj(stream, file)
+    return copy
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """Turn whatever is wrong with a file into one line that names it."""
+    try:
+        yield
+    except (UserError, OSError, pa.ArrowException) as error:
+        name = "standard input" if str(path) == "-" else path
+        cause = " ".join(str(getattr(error, "strerror", None) or error).split())
+        raise UserError(f"cannot read {name}: {cause}") from error
