@@ -29,18 +29,25 @@ class Training:
     seed: int = 0
 
 
-def train(table: Table, training: Training | None = None, *, regimes: Ints | None = None) -> Detector:
+def train(
+    table: Table,
+    training: Training | None = None,
+    *,
+    fields: Fields | None = None,
+    regimes: Ints | None = None,
+) -> Detector:
     """Screen out gross outliers, fit on part of the rest, and calibrate on the other part.
 
     Rows are in the order of arrival. ``regimes`` labels stretches that are each known to be a kind of
-    normal; they are screened one by one, so that a small one is not taken for outliers.
+    normal; they are screened one by one, so that a small one is not taken for outliers. ``fields``
+    replaces the guess at which fields to use.
     """
     training = training or Training()
     if table.rows < LEAST_ROWS:
         raise UserError(f"training needs at least {LEAST_ROWS} rows, and got {table.rows}")
     rng = np.random.default_rng(training.seed)
     table = table.compact()
-    fields = find_fields(table)
+    fields = fields or find_fields(table)
     if not fields.numbers and not fields.categories:
         why = "; ".join(f"{name!r} is {reason}" for name, reason in list(fields.left_out.items())[:10])
         raise UserError(f"there is no field to learn from: {why or 'the rows are empty'}")

@@ -1,0 +1,70 @@
+"""What a scorer tells the trainer: counts for every event, and the fields of a sample of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from stream_svdd.arrays import Floats, Ints, Mask
+from stream_svdd.features.cells import Cells
+from stream_svdd.features.table import Table
+
+SCORE_EDGES = 2.0 ** np.arange(-4, 6.5, 0.5)
+"""A histogram's bin ``i`` counts the scores above edge ``i - 1``, up to edge ``i``."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Events with their field values, unencoded, so that any later model can read them."""
+
+    table: Table
+    partitions: Ints
+    offsets: Ints
+    times_ms: Floats
+    """NaN without a clock."""
+    entities: Cells
+    weights: Floats
+    """How many events each row stands for."""
+    scores: Floats
+    """NaN before the first model."""
+
+    @classmethod
+    def concat(cls, samples: Sequence["Sample"]) -> Self:
+        arrays = zip(*(sample._arrays() for sample in samples), strict=True)
+        return cls(Table.concat([sample.table for sample in samples]), *map(np.concatenate, arrays))
+
+    @classmethod
+    def empty(cls) -> Self:
+        ints, floats = np.empty(0, np.int64), np.empty(0)
+        return cls(Table({}, 0), ints, ints, floats, floats, floats, floats)
+
+    def __len__(self) -> int:
+        return self.table.rows
+
+    def take(self, rows: Ints | Mask | slice) -> Self:
+        return type(self)(self.table.take(rows), *(array[rows] for array in self._arrays()))
+
+    def in_time_order(self) -> Self:
+        return self.take(np.lexsort((self.offsets, self.times_ms)))
+
+    def _arrays(self) -> tuple[Cells, ...]:
+        return self.partitions, self.offsets, self.times_ms, self.entities, self.weights, self.scores
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """A stretch of one partition, scored by one model."""
+
+    partition: int
+    first: int
+    last: int
+    events: int
+    version: int | None
+    """``None`` during the warm-up, when nothing is scored."""
+    sent_ms: float
+    """Wall time."""
+    histogram: Ints
+    alert_offsets: Ints
+    alert_times_ms: Floats
+    sample: Sample
