@@ -29,11 +29,13 @@ class Typed:
         return Table.of_columns(cells, self.rows, wanted)
 
     def events(self) -> list[bytes]:
-        encode, names = msgspec.json.Encoder().encode, list(self.columns)
+        encode, names = msgspec.json.Encoder(decimal_format="number").encode, list(self.columns)
         rows = zip(*map(self._json_values, self.columns.values()), strict=True)
         return [encode(dict(zip(names, row, strict=True))) for row in rows]
 
     def _cells(self, column: pa.Array) -> Cells:
+        if pa.types.is_decimal(column.type):
+            column = column.cast(pa.string()).cast(pa.float64())  # a direct cast rounds unlike JSON's
         if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
             return np.array(column.to_numpy(zero_copy_only=False), np.float64)
         return objects(column.to_pylist(maps_as_pydicts="lossy"))

@@ -1,10 +1,12 @@
 """CSV and TSV. Every cell is read as text, so a column may change its type at any row."""
 
 import io
+import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -12,36 +14,86 @@ import pyarrow.csv
 from stream_svdd.errors import UserError
 from stream_svdd.files.columns import Text
 from stream_svdd.files.layout import Layout, find_layout
+from stream_svdd.files.spelling import Spelling
 
 _CHUNK_BYTES = 1 << 20
+_COLUMN_BYTES = 2048  # a column has a fixed cost in each chunk, so a wide file takes larger ones
 _TOP_LINES = 100
+_TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 
 
 def chunks(path: Path) -> Iterator[Text]:
-    with io.TextIOWrapper(pa.input_stream(path), encoding="utf-8-sig") as text:
-        try:
-            layout = find_layout(list(islice(text, _TOP_LINES)))
-        except UnicodeDecodeError as error:
-            raise UserError(f"it is not UTF-8 text ({error.reason}); save it as CSV in UTF-8") from error
+    layout = _layout(path)
     if layout is None:
         return
-    for batch in _batches(path, layout):
-        columns = [pc.utf8_trim_whitespace(column) for column in batch.columns]
-        columns = [pc.if_else(pc.equal(c, ""), None, c) for c in columns]
-        if len(columns[0]):
-            yield Text(dict(zip(layout.names, columns, strict=True)), len(columns[0]))
+    spelling = Spelling(layout.delimiter)
+    batches: Iterator[pa.RecordBatch] = chain(_batches(path, layout), [None])
+    for batch, following in pairwise(batches):
+        if following is None:
+            batch = _without_total(batch)
+        yield Text(spelling.respell(dict(zip(layout.names, batch.columns, strict=True))), batch.num_rows)
+
+
+def _layout(path: Path) -> Layout | None:
+    """``None`` if the file has no rows."""
+    with io.TextIOWrapper(pa.input_stream(path), encoding="utf-8-sig") as text:
+        try:
+            lines = list(islice(text, _TOP_LINES))
+        except UnicodeDecodeError as error:
+            raise UserError(f"it is not UTF-8 text ({error.reason}); save it as CSV in UTF-8") from error
+    layout = find_layout(lines)
+    return layout if layout and layout.lines_above < len(lines) else None
 
 
 def _batches(path: Path, layout: Layout) -> Iterator[pa.RecordBatch]:
+    def skip_blank(row: pyarrow.csv.InvalidRow) -> str:
+        return "error" if row.text.strip(layout.delimiter + ' \t"') else "skip"
+
     with pyarrow.csv.open_csv(
         path,
         pyarrow.csv.ReadOptions(
             use_threads=False,
-            block_size=_CHUNK_BYTES,
+            block_size=max(_CHUNK_BYTES, _COLUMN_BYTES * len(layout.names)),
             skip_rows=layout.lines_above,
             column_names=layout.names,
         ),
-        pyarrow.csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=True),
+        pyarrow.csv.ParseOptions(
+            delimiter=layout.delimiter, newlines_in_values=True, invalid_row_handler=skip_blank
+        ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(layout.names, pa.string())),
     ) as reader:
-        yield from reader
+        for batch in reader:
+            _refuse_open_quote(batch, layout)
+            trimmed = [pc.utf8_trim(column, " \t\xa0\ufeff") for column in batch.columns]
+            if (kept := _without_filler(pa.record_batch(trimmed, batch.schema), layout)).num_rows:
+                yield kept
+
+
+def _refuse_open_quote(batch: pa.RecordBatch, layout: Layout) -> None:
+    """In the last column, a quote that is never closed swallows the rest of the file without an error."""
+    for cell in batch.columns[-1][-1:].to_pylist():
+        first, *others = cell.splitlines() or [""]
+        if others and all(line.count(layout.delimiter) == batch.num_columns - 1 for line in others):
+            raise UserError(f"the quote before {first[:40]!r} in column {layout.names[-1]!r} is never closed")
+
+
+def _without_filler(batch: pa.RecordBatch, layout: Layout) -> pa.RecordBatch:
+    """Drop blank rows, and the headers that joining files leaves behind."""
+    filler = np.zeros(batch.num_rows, dtype=bool)
+    for pattern in filter(None, [[""] * batch.num_columns, layout.header]):
+        rows = np.arange(batch.num_rows)
+        for column, text in zip(batch.columns, pattern, strict=True):
+            rows = rows[np.asarray(pc.equal(column.take(rows), pa.scalar(text, pa.string())))]
+            if len(rows) == 0:
+                break
+        filler[rows] = True
+    return batch.filter(~filler) if filler.any() else batch
+
+
+def _without_total(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Drop a spreadsheet's last row of sums, unless its label is also a value of other rows."""
+    for column in batch.columns:
+        if label := column[-1].as_py():
+            is_total = _TOTAL.fullmatch(label) and pc.equal(column, label).true_count == 1
+            return batch[:-1] if is_total and batch.num_rows > 1 else batch
+    return batch

@@ -8,7 +8,7 @@ from stream_svdd.errors import UserError
 from stream_svdd.features.decoding import Decoded, JsonDecoder
 from stream_svdd.features.table import Table
 
-_CHUNK_BYTES = 1 << 20
+CHUNK_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Lines:
 def chunks(stream: io.BufferedIOBase) -> Iterator[Lines]:
     """Hand on lines as they arrive, so that a pipe that stays open is followed."""
     seen = 0
-    while block := stream.read1(_CHUNK_BYTES):
+    while block := stream.read1(CHUNK_BYTES):
         lines = (block if block.endswith(b"\n") else block + stream.readline()).splitlines()
         numbers = [number for number, line in enumerate(lines, seen + 1) if line.strip()]
         if numbers:

@@ -3,14 +3,16 @@
 import csv
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 
 from stream_svdd.errors import UserError
+from stream_svdd.files.spelling import MISSING
 
 # On a tie the earlier wins, since "1,5;2,5" holds decimal commas.
 _DELIMITERS = "\t;|,"
-_NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"\W*\d[\d.,' ]*([eE][-+]?\d+)?\W*")
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,8 @@ def find_layout(lines: list[str]) -> Layout | None:
     top = next((index for index, row in enumerate(rows) if _spans(row, width, used)), 0)
     first, below = rows[top], [row for row in rows[top + 1 :] if len(row.cells) == width]
     if _is_header(first, below):
-        return Layout(delimiter, first.cells, _unique(first.cells), first.last_line)
+        last = below[0] if below and _holds_units(below[0], below[1:]) else first
+        return Layout(delimiter, first.cells, _unique(first.cells), last.last_line)
     if top > 0:
         above = rows[top - 1]
         raise UserError(
@@ -61,23 +64,13 @@ def find_layout(lines: list[str]) -> Layout | None:
 
 
 def _split(lines: list[str], delimiter: str) -> list[_Row]:
-    # The csv module refuses a very long cell, and its end says nothing about the layout.
-    longest = csv.field_size_limit() // 2
-    reader = csv.reader(
-        (
-            re.sub(f'([^{delimiter}"]{{100}})[^{delimiter}"]+', r"\1", line) if len(line) > longest else line
-            for line in lines
-        ),
-        delimiter=delimiter,
-    )
+    reader = csv.reader(lines, delimiter=delimiter)
     rows, seen = [], 0
-    try:
+    with suppress(csv.Error):  # a cell too long for this reader; the rows above it will do
         for cells in reader:
             if any(stripped := [cell.strip() for cell in cells]):
                 rows.append(_Row(stripped, seen + 1, reader.line_num))
             seen = reader.line_num
-    except csv.Error:
-        pass
     return rows
 
 
@@ -99,19 +92,28 @@ def _spans(row: _Row, width: int, used: int) -> bool:
 
 def _is_header(first: _Row, below: list[_Row]) -> bool:
     """A header has words where the rows below have numbers."""
-    tops = [
-        top
-        for top, *cells in zip(first.cells, *(row.cells for row in below), strict=True)
-        if top and 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > sum(map(bool, cells))
-    ]
-    if not tops or not all(_NUMBER.fullmatch(top) for top in tops):
+    tops = [top for top in _above_numbers(first, below) if top not in MISSING]
+    if not tops or not all(map(_NUMBER.fullmatch, tops)):
         return True
     # pandas names columns 0, 1, 2, and people name them by year.
-    return (
-        len(tops) > 1
-        and all(map(str.isdecimal, tops))
-        and all(int(b) == int(a) + 1 for a, b in pairwise(tops))
-    )
+    counting = all(map(str.isdecimal, tops)) and all(int(b) == int(a) + 1 for a, b in pairwise(tops))
+    return counting and len(tops) > 1
+
+
+def _holds_units(row: _Row, below: list[_Row]) -> bool:
+    """Whether a row under the header has the likes of "ms" or "[kg]" in place of all its numbers."""
+    tops = [top for top in _above_numbers(row, below) if top not in MISSING]
+    return len(set(tops)) > 1 and not any(top[0].isdigit() or _NUMBER.fullmatch(top) for top in tops)
+
+
+def _above_numbers(row: _Row, below: list[_Row]) -> list[str]:
+    """This row's cells in the columns that mostly hold numbers further down."""
+    tops = []
+    for top, *cells in zip(row.cells, *(other.cells for other in below), strict=True):
+        numeric = [bool(_NUMBER.fullmatch(cell)) for cell in cells if cell not in MISSING]
+        if 2 * sum(numeric) > len(numeric):
+            tops.append(top)
+    return tops
 
 
 def _unique(header: list[str]) -> list[str]:

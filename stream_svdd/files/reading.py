@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Protocol
+from typing import Any, Protocol
 
 import pyarrow as pa
 
@@ -61,20 +61,28 @@ def _chunks(path: Path) -> Iterator[Chunk]:
         else:
             is_parquet = start.startswith(b"PAR1") or path.suffix == ".parquet"
             # Parquet is read from its end, and the top of a CSV file is read twice.
-            if str(path) == "-" or not path.is_file() or (is_parquet and not stream.seekable()):
+            if not _is_stored(path) or (is_parquet and not stream.seekable()):
                 path = _spool(stream, stack)
             chunks = parquet.chunks(path) if is_parquet else delimited.chunks(path)
-        if (first := next(chunks, None)) is None:
+        empty = True
+        for chunk in chunks:
+            empty = False
+            yield chunk
+        if empty:
             raise UserError("it has no rows")
-        yield first
-        yield from chunks
 
 
-def _open(path: Path, stack: ExitStack) -> "io.BufferedReader[io.RawIOBase]":
-    if str(path) == "-":
-        return stack.enter_context(open(sys.stdin.fileno(), "rb", closefd=False))
-    file = stack.enter_context(path.open("rb"))
-    return stack.enter_context(io.BufferedReader(pa.input_stream(path))) if path.is_file() else file
+def _open(path: Path, stack: ExitStack) -> "io.BufferedReader[Any]":
+    raw: Any = io.FileIO(sys.stdin.fileno(), closefd=False) if str(path) == "-" else io.FileIO(path)
+    stack.enter_context(raw)
+    if _is_stored(path):
+        raw = pa.input_stream(path)  # decompresses by extension
+    return stack.enter_context(io.BufferedReader(raw, json_lines.CHUNK_BYTES))
+
+
+def _is_stored(path: Path) -> bool:
+    """As opposed to a pipe, which can be read only once."""
+    return str(path) != "-" and path.is_file()
 
 
 def _spool(stream: io.BufferedIOBase, stack: ExitStack) -> Path:
