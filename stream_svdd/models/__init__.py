@@ -1,5 +1,6 @@
 """The SVDD family. Loading and scoring need only numpy; fitting imports whatever else it needs."""
 
+import math
 from collections.abc import Callable
 
 from stream_svdd.arrays import Arrays
@@ -16,7 +17,9 @@ RECIPES: dict[str, Recipe] = {"lt": LTRecipe(), "elt": ELTRecipe(), "flow": Flow
 
 PAPER_RECIPES: dict[str, Recipe] = {
     "lt": LTRecipe(nu=0.05),
-    "elt": ELTRecipe(clusters=16, nu=0.05, steps=300),
+    "elt": ELTRecipe(
+        clusters=16, neighbours=1, anchor=0, nu=0.05, kernel_width=2, steps=300, widest=math.inf
+    ),
     "flow": FlowRecipe(couplings=4, layers=4, width=256, nu=0.05, jitter=0, learning_rate=1e-3),
 }
 """The methods as their papers describe them."""

@@ -1,4 +1,4 @@
-"""Scoring in blocks of one fixed shape."""
+"""Scoring a long batch a block at a time."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,20 +8,7 @@ from numpy.typing import NDArray
 
 from stream_svdd.arrays import Points
 
-ROWS = 256
 
-
-def blockwise(function: Callable[[Points], NDArray[Any]], points: Points) -> NDArray[Any]:
-    """Apply a row-by-row ``function`` to ``ROWS`` points at a time, padding the last block.
-
-    Intermediate arrays then stay in the cache however long the batch is. And BLAS, whose rounding follows
-    the shape of a product, sees one shape only, so a row's result does not depend on its batch.
-    """
-    whole = len(points) // ROWS * ROWS
-    results = [function(points[start : start + ROWS]) for start in range(0, whole, ROWS)]
-    rest = points[whole:]
-    if len(rest) or not results:
-        padded = np.zeros((ROWS, points.shape[1]), np.float32)
-        padded[: len(rest)] = rest
-        results.append(function(padded)[: len(rest)])
-    return np.concatenate(results)
+def blockwise(function: Callable[[Points], NDArray[Any]], points: Points, rows: int) -> NDArray[Any]:
+    """Apply a row-by-row ``function`` to ``rows`` points at a time, so that its arrays stay in the cache."""
+    return np.concatenate([function(points[at : at + rows]) for at in range(0, max(len(points), 1), rows)])

@@ -1,6 +1,5 @@
-"""ELT-SVDD: cluster the rows, and describe each cluster by LT-SVDD."""
+"""ELT-SVDD: cluster the rows, and describe each cluster by its own LT-SVDD sphere."""
 
-import warnings
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import ClassVar, Self
@@ -9,61 +8,106 @@ import numpy as np
 
 from stream_svdd.arrays import Arrays, Floats, Ints, Points
 from stream_svdd.models.blocks import blockwise
-from stream_svdd.models.spsa import Clusters, fit_spheres
+from stream_svdd.models.clustering import cluster
+from stream_svdd.models.spsa import fit_spheres
 from stream_svdd.models.stored import check_arrays
+
+_FLOOR = 0.05  # gaps smaller than this mean nothing, so repeated and discrete rows give no wild ratios
+_SPARSENESS = 0.2
+_GRID = 128
 
 
 @dataclass(frozen=True, eq=False)
 class ELTModel:
+    """Spheres with ``(k, d)`` centres ``x̂`` and ``(k,)`` radii ``r``, whose typical radius is ``t``.
+
+    A point belongs to the sphere with the least ``g = ‖x - x̂‖² + 0.2 r²``, which is the largest term of
+    the paper's ``Σ w_k K(x, x̂_k)`` when wide spheres weigh less. Then
+
+        distance = sqrt(g · 2t / (r + t)) + 0.05,
+
+    so a gap counts for more beside a tight cluster than beside a loose one.
+    """
+
     kind: ClassVar[str] = "elt"
 
     centres: Points
-    floors: Points
+    radii: Points
 
     @classmethod
     def load(cls, arrays: Arrays) -> Self:
-        check_arrays(arrays, {"centres": "kd", "floors": "k"}, positive=["floors"])
+        check_arrays(arrays, {"centres": "kd", "radii": "k"}, positive=["radii"])
         return cls(**arrays)
 
     def distance(self, points: Points) -> Floats:
-        best = blockwise(self._best, points)
-        gaps = points - self.centres[best]
-        return np.asarray(np.sqrt(np.einsum("nd,nd->n", gaps, gaps) + self.floors[best], dtype=np.float64))
+        return blockwise(self._distance, points, 4096)
 
     def nearest(self, points: Points) -> Points:
-        return np.asarray(self.centres[blockwise(self._best, points)])
+        return self.centres.take(self._spheres(points), axis=0)
 
     def arrays(self) -> Arrays:
         return asdict(self)
 
-    @cached_property
-    def _linear(self) -> tuple[Points, Points]:
-        return -2 * self.centres.T.copy(), (self.centres**2).sum(axis=1) + self.floors
+    def _distance(self, points: Points) -> Floats:
+        spheres = self._spheres(points)
+        gaps = points - self.centres.take(spheres, axis=0)
+        squares = np.einsum("nd,nd->n", gaps, gaps) + self._offsets[spheres]
+        return np.asarray(np.sqrt(squares * self._weights[spheres]) + _FLOOR)
 
-    def _best(self, block: Points) -> Ints:
-        weights, offsets = self._linear
-        ranks = block @ weights
-        ranks += offsets
-        return np.asarray(ranks.argmin(axis=1))
+    def _spheres(self, points: Points) -> Ints:
+        return blockwise(self._least_g, points, 256)
+
+    def _least_g(self, points: Points) -> Ints:
+        # How BLAS rounds depends on a row's place in the batch. Whole numbers need no rounding, so on a
+        # fine grid a near tie goes the same way in every batch.
+        grid = np.ones((len(points), points.shape[1] + 1), np.float32)
+        grid[:, :-1] = np.rint(points * _GRID)
+        return np.asarray((grid @ self._linear_g).argmin(axis=1))
+
+    @cached_property
+    def _linear_g(self) -> Points:
+        """``g - ‖x‖²`` on the grid, as a matrix that multiplies ``(x, 1)``."""
+        centres = np.rint(self.centres * _GRID)
+        constant = (centres**2).sum(axis=1) + np.rint(self._offsets * _GRID**2)
+        return np.ascontiguousarray(np.vstack([-2 * centres.T, constant]), np.float32)
+
+    @cached_property
+    def _offsets(self) -> Floats:
+        return _SPARSENESS * self.radii.astype(np.float64) ** 2
+
+    @cached_property
+    def _weights(self) -> Floats:
+        typical = np.float64(np.median(self.radii)) + _FLOOR
+        return 2 * typical / (self.radii + typical)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ELTRecipe:
+    """Train ELT-SVDD. ``clustering.cluster`` explains ``neighbours`` and ``anchor``; ``spsa``, the rest.
+
+    A stray row makes a sphere that has to reach all the way to its neighbours. So a sphere is dropped when
+    it is over ``widest`` times as wide as nine in ten of them.
+
+    >>> points = np.random.default_rng(0).normal(size=(500, 2)).astype(np.float32)
+    >>> model = ELTRecipe().fit(np.vstack([points - 5, points + 5]), seed=0)
+    >>> model.distance(np.float32([[-5, -5], [0, 0], [5, 5]])) > 1
+    array([False,  True, False])
+    """
+
     kind: ClassVar[str] = "elt"
 
-    clusters: int = 256
-    nu: float = 0.9
+    clusters: int = 512
+    neighbours: int = 10
+    anchor: float = 0.6
+    nu: float = 0.3
+    kernel_width: float = 1.0
     steps: int = 60
+    widest: float = 4.0
 
     def fit(self, points: Points, *, seed: int) -> ELTModel:
-        from sklearn.cluster import KMeans
-
-        count = max(1, min(self.clusters, len(points) // 4))
-        with warnings.catch_warnings(action="ignore"):
-            labels = KMeans(count, max_iter=15, random_state=seed).fit_predict(points)
-        keep = np.bincount(labels)[labels] >= min(3, len(points))
+        clusters = cluster(points, self.clusters, neighbours=self.neighbours, anchor=self.anchor, seed=seed)
         spheres = fit_spheres(
-            Clusters.group(points[keep], labels[keep]), nu=self.nu, steps=self.steps, seed=seed
+            clusters, nu=self.nu, kernel_width=self.kernel_width, steps=self.steps, seed=seed
         )
-        floors = np.full(len(spheres.radii), 0.01 + 0.25 * np.median(spheres.radii) ** 2)
-        return ELTModel(spheres.centres.astype(np.float32), floors.astype(np.float32))
+        kept = spheres.radii <= self.widest * (np.quantile(spheres.radii, 0.9, method="lower") + _FLOOR)
+        return ELTModel(spheres.centres[kept].astype(np.float32), spheres.radii[kept].astype(np.float32))

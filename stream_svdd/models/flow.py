@@ -36,11 +36,11 @@ class FlowModel:
         return cls(Nice(**{name: arrays[name] for name in AXES}), arrays["radius"])
 
     def distance(self, points: Points) -> Floats:
-        squares = blockwise(lambda block: squared_norms(*self.flow.forward(*split(block))), points)
+        squares = blockwise(lambda block: squared_norms(*self.flow.forward(*split(block))), points, 512)
         return np.asarray(np.sqrt(squares, dtype=np.float64) / self.radius)
 
     def nearest(self, points: Points) -> Points:
-        return blockwise(self._pull_back, points)
+        return blockwise(self._pull_back, points, 512)
 
     def arrays(self) -> Arrays:
         return asdict(self.flow) | {"radius": self.radius}

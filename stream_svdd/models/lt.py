@@ -26,7 +26,9 @@ class LTModel:
         return cls(**arrays)
 
     def distance(self, points: Points) -> Floats:
-        return np.asarray(np.sqrt(blockwise(self._squared_gaps, points), dtype=np.float64) / self.radius)
+        return np.asarray(
+            np.sqrt(blockwise(self._squared_gaps, points, 2048), dtype=np.float64) / self.radius
+        )
 
     def nearest(self, points: Points) -> Points:
         stretch = np.maximum(self.distance(points), 1).astype(np.float32)
@@ -53,9 +55,12 @@ class LTRecipe:
     kind: ClassVar[str] = "lt"
 
     nu: float = 0.1
+    kernel_width: float = 2.0
     steps: int = 300
 
     def fit(self, points: Points, *, seed: int) -> LTModel:
         everything = Clusters.group(points, np.zeros(len(points), np.int64))
-        sphere = fit_spheres(everything, nu=self.nu, steps=self.steps, seed=seed)
+        sphere = fit_spheres(
+            everything, nu=self.nu, kernel_width=self.kernel_width, steps=self.steps, seed=seed
+        )
         return LTModel(sphere.centres[0].astype(np.float32), sphere.radii.astype(np.float32))

@@ -17,8 +17,6 @@ from stream_svdd.arrays import Floats, Ints, Points
 
 MIN_SPREAD = 1e-3
 """Stands in for the spread of a cluster of identical rows."""
-KERNEL_WIDTH = 2.0
-"""σ over a cluster's spread. With a small σ, β goes to 0 and the objective is flat."""
 FIRST_STEP, LAST_STEP = 0.1, 0.002
 """Lengths of a typical step, in units of σ."""
 
@@ -94,8 +92,11 @@ def minimise(
     return Spheres(state[:, :-1], np.maximum(np.abs(state[:, -1]), MIN_SPREAD))
 
 
-def fit_spheres(clusters: Clusters, *, nu: float, steps: int, seed: int) -> Spheres:
-    """Solve LT-SVDD in each cluster, from its mean, with σ taken from its own spread."""
+def fit_spheres(clusters: Clusters, *, nu: float, kernel_width: float, steps: int, seed: int) -> Spheres:
+    """Solve LT-SVDD in each cluster, from its mean.
+
+    σ is ``kernel_width`` times the cluster's own spread. Well under 1, β goes to 0 and the objective is flat.
+    """
     start = clusters.moments()
     rng = np.random.default_rng(seed)
-    return minimise(clusters, start, sigma=KERNEL_WIDTH * start.radii, nu=nu, steps=steps, rng=rng)
+    return minimise(clusters, start, sigma=kernel_width * start.radii, nu=nu, steps=steps, rng=rng)
