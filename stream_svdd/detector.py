@@ -60,6 +60,17 @@ class Detector:
         rounded = map(round, values.ravel().tolist(), decimals.ravel().tolist())
         return np.fromiter(rounded, np.float64).reshape(values.shape)
 
+    def summary(self) -> dict[str, object]:
+        return {
+            "model": self.model.kind,
+            "version": self.version,
+            "rows_learned": self.trained_rows,
+            "false_alarm_rate": self.false_alarm_rate,
+            "numbers": self.encoder.numbers,
+            "categories": [category.name for category in self.encoder.categories],
+            "left_out": self.left_out,
+        }
+
     def score(self, table: Table) -> Scored:
         """Changes no state. A row's score does not depend on the other rows."""
         points, wrong_types = self.encoder.encode(table)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.metrics import average_precision_score
 
 from stream_svdd.arrays import Floats, Mask
 from stream_svdd.errors import UserError
@@ -39,7 +38,7 @@ def read_labels(name: str, cells: Cells) -> Mask:
     values = [value.lower() if isinstance(value, str) else value for value in map(meaning, cells)]
     if unknown := next((value for value in values if value not in _LABELS), None):
         raise UserError(
-            f"the label {name!r} holds {unknown!r}; it must be 1, true or yes for an outlier, else 0, false or no"
+            f"the label {name!r} holds {unknown!r}; use 1, true or yes for an outlier, else 0, false or no"
         )
     return np.array([_LABELS[value] for value in values], dtype=bool)
 
@@ -50,6 +49,8 @@ def evaluate(scores: Floats, labels: Mask) -> Evaluation:
     >>> result.precision, result.episodes, result.episodes_caught, result.median_delay_events
     (1.0, 2, 1, 1.0)
     """
+    from sklearn.metrics import average_precision_score  # slow to import, and most runs have no labels
+
     alerts = scores > 1
     edges = np.flatnonzero(np.diff(labels, prepend=False, append=False))
     starts, ends = edges[::2], edges[1::2]

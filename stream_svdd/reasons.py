@@ -58,4 +58,4 @@ def _usual(detector: Detector, index: int, weights: Points) -> Cells:
     category = encoder.categories[index - len(encoder.numbers)]
     start = encoder.widths[:index].sum()
     codes = (weights @ detector.prototypes.centres[:, start : start + category.width]).argmax(axis=1)
-    return objects([category.spelled(code) for code in range(category.width)])[codes]
+    return objects([category.spelled(code) for code in codes.tolist()])

@@ -31,7 +31,7 @@ def screen(numbers: Floats, categories: list[Ints], rng: np.random.Generator) ->
 
 
 def _admit(numbers: Floats, rng: np.random.Generator) -> Mask:
-    finite: Mask = ~np.isinf(numbers).any(axis=1)
+    finite: Mask = np.isinf(numbers).sum(axis=1) == 0
     trial = numbers[rng.permutation(len(numbers))[:_TRIAL_ROWS]]
     measured = [len(np.unique(column[np.isfinite(column)])) > 2 for column in trial.T]  # not flags
     if len(numbers) < _LEAST_ROWS or not any(measured):

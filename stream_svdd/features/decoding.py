@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 
 from stream_svdd.arrays import Ints
+from stream_svdd.features import limits
 from stream_svdd.features.table import Table, paths_to
 
 _NOT_A_STRUCT_KEY = re.compile(r'["\\\x00-\x1f]')
@@ -48,14 +49,16 @@ class JsonDecoder:
     def decode(self, values: Sequence[bytes | None]) -> Decoded:
         events: list[Any] = []
         skipped: list[int] = []
-        rejects: dict[int, str] = {}
+        rejects = limits.broken(values)
+        if rejects:
+            values = [None if position in rejects else value for position, value in enumerate(values)]
         repaired: dict[int, bytes] = {}
         # msgspec does not check the UTF-8 of what it skips. The maps resume after a value that raises.
         pending = map(self._decode, map(bytes.decode, values))  # type: ignore[arg-type]
         while len(events) + len(skipped) < len(values):
             try:
                 events.extend(pending)
-            except (ValueError, TypeError, RecursionError):
+            except (ValueError, TypeError):
                 position = len(events) + len(skipped)
                 value = values[position]
                 try:
@@ -64,8 +67,6 @@ class JsonDecoder:
                         events.append(self._decode(strict))
                         repaired[position] = strict
                         continue
-                except RecursionError:
-                    rejects[position] = "nested too deeply"
                 except UnicodeError as error:
                     rejects[position] = f"invalid UTF-8: {error}"
                 except ValueError as error:

@@ -27,7 +27,7 @@ class Encoder:
     @classmethod
     def fit(cls, table: Table, fields: Fields, false_alarm_rate: float) -> Self:
         values = read_numbers(table, fields.numbers)[0]
-        usable = np.isfinite(values).any(axis=0)
+        usable = np.isfinite(values).sum(axis=0) > 0
         numbers = [name for name, ok in zip(fields.numbers, usable, strict=True) if ok]
         categories = [Category.fit(name, table.column(name), false_alarm_rate) for name in fields.categories]
         return cls(numbers, Scaler.fit(values[:, usable]), categories)

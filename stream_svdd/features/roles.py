@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stream_svdd.arrays import Floats
-from stream_svdd.features.cells import Cells, compact
+from stream_svdd.features.cells import MAX_TEXT, Cells, objects
 from stream_svdd.features.clock import read_times
 from stream_svdd.features.table import Table
 
@@ -31,7 +31,19 @@ class Roles:
         return table.without(self.names) if self.names else table
 
     def entities(self, table: Table) -> Cells:
-        return compact(table.column(self.entity)) if self.entity else np.full(table.rows, np.nan)
+        """Each row's entity as text, or ``None``."""
+        if not self.entity:
+            return np.full(table.rows, None)
+        return objects(
+            [cell[:MAX_TEXT] if type(cell) is str else _spell(cell) for cell in table.column(self.entity)]
+        )
 
     def times_ms(self, table: Table) -> Floats:
         return read_times(table.column(self.time)) if self.time else np.full(table.rows, np.nan)
+
+
+def _spell(cell: object) -> str | None:
+    """A file gives a whole number as a float, and JSON as an integer; both name the same entity."""
+    if isinstance(cell, float):
+        return None if cell != cell else str(int(cell) if cell.is_integer() else cell)
+    return str(cell).lower()[:MAX_TEXT] if isinstance(cell, int) else None

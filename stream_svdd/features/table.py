@@ -67,7 +67,7 @@ class Table:
 
     def without(self, names: Collection[str]) -> Self:
         """Drop these fields, and those nested in them."""
-        kept = {name: cells for name, cells in self.columns.items() if _lineage(name).isdisjoint(names)}
+        kept = {name: cells for name, cells in self.columns.items() if not is_within(name, names)}
         return type(self)(kept, self.rows)
 
     def compact(self) -> Self:
@@ -93,6 +93,11 @@ def paths_to(names: Iterable[str]) -> dict[str, bool]:
     return paths | {
         parent: True for name in paths if "." in name or "[" in name for parent in _lineage(name) - {name}
     }
+
+
+def is_within(name: str, names: Collection[str]) -> bool:
+    """Whether a field is one of ``names``, or is nested in one."""
+    return not _lineage(name).isdisjoint(names)
 
 
 def _lineage(name: str) -> set[str]:

@@ -98,7 +98,7 @@ class Learner:
         )
         fresh, changes = watch.observe(report, usual, 1000 * self.policy.quiet_s)
         self.memory.fresh_events += fresh
-        self.memory.holding = watch.open and self._why_hold(watch.open)
+        self.memory.holding = self._why_hold(watch.open) if watch.open else None
         return changes + (watch.settle("accepted") if self.memory.holding is None else [])
 
     def roll_back(self) -> list[Incident]:

@@ -39,7 +39,9 @@ class _Rows:
 class LocalLoop:
     """Scores each row before it learns from it. Fits take no time here, so a run can be repeated exactly."""
 
-    def __init__(self, policy: Policy, training: Training, roles: Roles | None = None) -> None:
+    def __init__(
+        self, policy: Policy, training: Training, roles: Roles | None = None, start: Detector | None = None
+    ) -> None:
         self.learner = Learner(policy, training, Memory(Watch("local")))
         self.incidents: list[Incident] = []
         """One entry for each change of state."""
@@ -49,6 +51,9 @@ class LocalLoop:
         self._waiting: list[Table] = []
         self._offset = self._published = 0
         self._previous: Detector | None = None
+        if start:
+            self._published = start.version
+            self.learner.serve(start)
 
     @property
     def detector(self) -> Detector | None:

@@ -1,7 +1,7 @@
 """What a scorer tells the trainer: counts for every event, and the fields of a sample of them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -68,3 +68,23 @@ class Report:
     alert_offsets: Ints
     alert_times_ms: Floats
     sample: Sample
+
+    def halves(self) -> Iterator["Report"]:
+        """Split by offset, to fit in a record. The first half keeps the histogram."""
+        middle = (self.first + self.last) // 2
+        early = self.events * (middle - self.first + 1) // (self.last - self.first + 1)
+        for first, last, events in (
+            (self.first, middle, early),
+            (middle + 1, self.last, self.events - early),
+        ):
+            alerts = (self.alert_offsets >= first) & (self.alert_offsets <= last)
+            yield replace(
+                self,
+                first=first,
+                last=last,
+                events=events,
+                histogram=self.histogram * (first == self.first),
+                alert_offsets=self.alert_offsets[alerts],
+                alert_times_ms=self.alert_times_ms[alerts],
+                sample=self.sample.take((self.sample.offsets >= first) & (self.sample.offsets <= last)),
+            )

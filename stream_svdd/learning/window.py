@@ -25,6 +25,9 @@ class Window:
         self._pieces: list[Sample] = []
         self._loose_rows = 0
 
+    def __len__(self) -> int:
+        return len(self._rows) + self._loose_rows
+
     def add(self, sample: Sample) -> None:
         self._pieces.append(sample)
         self._loose_rows += len(sample)

@@ -1,0 +1,105 @@
+"""librdkafka clients with our settings, and its errors in plain words."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
+from confluent_kafka.admin import AdminClient
+
+from stream_svdd.errors import UserError
+from stream_svdd_topology.settings import Settings
+
+TIMEOUT_S = 10.0
+
+CONSUMER: dict[str, Any] = {
+    "auto.offset.reset": "earliest",
+    "isolation.level": "read_committed",
+    "fetch.wait.max.ms": 100,
+    "fetch.queue.backoff.ms": 5,  # the default of 1,000 starves a consumer that outruns its queue
+    "queued.min.messages": 30_000,
+    "queued.max.messages.kbytes": 32_000,
+    "topic.metadata.refresh.interval.ms": 15_000,  # how soon new partitions are noticed
+}
+PRODUCER: dict[str, Any] = {
+    "enable.idempotence": True,
+    "partitioner": "murmur2_random",  # as Java and kafka-python
+    "linger.ms": 2,
+    "queue.buffering.max.messages": 0,  # the callers bound these, by waiting for acknowledgements
+    "queue.buffering.max.kbytes": 2**31 - 1,
+}
+_CLASSIC_GROUP = {
+    "partition.assignment.strategy": "cooperative-sticky",
+    "session.timeout.ms": 10_000,  # how long a killed worker's partitions wait
+    "heartbeat.interval.ms": 1000,
+}
+_COMMON = {"client.id": "stream-svdd", "reconnect.backoff.max.ms": 2000, "log_level": 4}
+
+_log = logging.getLogger("librdkafka")
+# One set of -X properties goes to every client, and each would remark on those meant for the others.
+_log.addFilter(lambda record: "CONFWARN" not in record.getMessage())
+
+
+def consumer(settings: Settings, group: str, fixed: dict[str, Any]) -> Consumer:
+    """``fixed`` holds the properties that a guarantee rests on, which ``-X`` cannot change."""
+    classic = _CLASSIC_GROUP if _given(settings).get("group.protocol") != "consumer" else {}
+    with explained("set up a consumer"):
+        return Consumer(_config(settings, CONSUMER | classic, {"group.id": group} | fixed))
+
+
+def producer(settings: Settings, fixed: dict[str, Any]) -> Producer:
+    with explained("set up a producer"):
+        return Producer(_config(settings, PRODUCER, {"acks": "all"} | fixed))
+
+
+def admin(settings: Settings) -> AdminClient:
+    """Connect, or say within seconds why that cannot be done."""
+    errors: list[KafkaError] = []
+    with explained("set up a client"):
+        client = AdminClient(_config(settings, {"log_level": 0}, {"error_cb": errors.append}))
+    deadline = time.monotonic() + TIMEOUT_S
+    while True:
+        try:
+            client.list_topics(timeout=1 if not errors else 2)
+            errors.clear()
+            return client
+        except KafkaException:
+            client.poll(0)
+        causes = [error for error in errors if error.code() != KafkaError._ALL_BROKERS_DOWN]
+        refused = [error for error in causes if error.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL)]
+        if refused or time.monotonic() > deadline - (TIMEOUT_S / 2 if causes else 0):
+            cause = (refused or causes)[-1].str() if causes else "no answer"
+            raise UserError(f"cannot connect to Kafka at {settings.brokers}: {cause}")
+
+
+@contextmanager
+def explained(action: str) -> Iterator[None]:
+    try:
+        yield
+    except KafkaException as failure:
+        raise describe(action, failure.args[0]) from failure
+
+
+def describe(action: str, error: KafkaError) -> UserError:
+    hint = "; docs/security.md lists the ACLs needed" if "AUTHORIZATION" in error.name() else ""
+    return UserError(f"cannot {action}: {error.str()}{hint}")
+
+
+def _config(settings: Settings, defaults: dict[str, Any], fixed: dict[str, Any]) -> dict[str, Any]:
+    return (
+        {"bootstrap.servers": settings.brokers, "logger": _log}
+        | _COMMON
+        | defaults
+        | _given(settings)
+        | fixed
+    )
+
+
+def _given(settings: Settings) -> dict[str, Any]:
+    given = dict(pair.split("=", 1) for pair in settings.kafka)
+    for key, path in (pair.split("=", 1) for pair in settings.kafka_file):
+        given[key] = Path(path).read_text("utf-8-sig").rstrip("\r\n")
+    return given

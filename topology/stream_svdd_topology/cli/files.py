@@ -1,0 +1,56 @@
+"""``train``, ``score`` and ``backtest``: the commands that need no Kafka."""
+
+from pathlib import Path
+
+import click
+
+from stream_svdd_topology.cli.display import show
+from stream_svdd_topology.cli.options import settings
+from stream_svdd_topology.settings import Settings
+
+FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
+AS_JSON = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+_NEW_FILE = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
+_VERDICTS = click.option(
+    "-o", "verdicts", type=_NEW_FILE, help="The file to write a verdict for each row to."
+)
+
+
+@click.command()
+@click.argument("data", type=FILE)
+@click.option("-o", "target", type=_NEW_FILE, required=True, help="The model file to write.")
+@AS_JSON
+@settings("model", "rate", "fields")
+def train(chosen: Settings, data: Path, target: Path, as_json: bool) -> None:
+    """Fit a model on a file, which may hold outliers."""
+    from stream_svdd_topology import offline
+
+    show(offline.train_file(chosen, data, target), as_json=as_json)
+
+
+@click.command()
+@click.argument("model_path", metavar="MODEL", type=FILE)
+@click.argument("data", type=FILE)
+@_VERDICTS
+@AS_JSON
+@settings("rate", "fields")
+def score(chosen: Settings, model_path: Path, data: Path, verdicts: Path | None, as_json: bool) -> None:
+    """Score a file with a trained model."""
+    from stream_svdd_topology import offline
+
+    show(offline.score_file(chosen, model_path, data, verdicts), as_json=as_json, err=verdicts == Path("-"))
+
+
+@click.command()
+@click.argument("data", type=FILE)
+@_VERDICTS
+@AS_JSON
+@settings("model", "rate", "loop", "fields")
+def backtest(chosen: Settings, data: Path, verdicts: Path | None, as_json: bool) -> None:
+    """Replay a file through the live learning loop, from a cold start."""
+    from stream_svdd_topology import offline
+
+    show(offline.backtest_file(chosen, data, verdicts), as_json=as_json, err=verdicts == Path("-"))
+
+
+COMMANDS = (train, score, backtest)

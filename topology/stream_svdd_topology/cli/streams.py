@@ -1,0 +1,65 @@
+"""``worker``, ``demo``, ``send`` and ``alerts``."""
+
+import json
+from pathlib import Path
+
+import click
+
+from stream_svdd_topology import logs
+from stream_svdd_topology.cli.display import show
+from stream_svdd_topology.cli.files import FILE
+from stream_svdd_topology.cli.options import settings
+from stream_svdd_topology.settings import Settings, duration
+
+
+@click.command()
+@settings("kafka", "worker", "model", "rate", "loop", "fields")
+def worker(chosen: Settings) -> None:
+    """Score a topic of JSON events, emit alerts, and keep retraining."""
+    from stream_svdd_topology.worker import app
+
+    logs.configure(chosen.log_level, structured=True)
+    app.run(chosen)
+
+
+@click.command()
+@click.option("--events", type=click.IntRange(3000), help="End after this many events.  [default: at Ctrl-C]")
+@settings("model", "rate")
+def demo(chosen: Settings, events: int | None) -> None:
+    """Run the real worker on an embedded broker, fed NASA's Shuttle data."""
+    from stream_svdd_topology import demo
+
+    show(demo.run(chosen, events))
+
+
+@click.command()
+@click.argument("data", type=FILE)
+@click.option("--key", metavar="FIELD", help="The field to key each record by.  [default: --entity]")
+@click.option("--rate", type=click.FloatRange(0, min_open=True), help="Events a second.  [default: no limit]")
+@settings("kafka", "fields")
+def send(chosen: Settings, data: Path, key: str | None, rate: float | None) -> None:
+    """Produce a file's rows to the input topic, as JSON."""
+    from stream_svdd_topology import traffic
+
+    show({"sent": traffic.send_file(chosen, data, key, rate), "topic": chosen.input})
+
+
+@click.command()
+@click.option("--new", is_flag=True, help="Leave out the alerts that are already there.")
+@click.option("--limit", type=click.IntRange(1), help="End after this many alerts.")
+@click.option("--idle", type=duration, help="End after this long without one, such as 5s.")
+@click.option("--incidents", is_flag=True, help="Follow the incidents topic instead.")
+@settings("kafka")
+def alerts(chosen: Settings, new: bool, limit: int | None, idle: float | None, incidents: bool) -> None:
+    """Follow the alerts, one JSON object a line, without recent repeats."""
+    from itertools import islice
+
+    from stream_svdd_topology import traffic
+    from stream_svdd_topology.broker.topics import Topics
+
+    topic = Topics.of(chosen).incidents if incidents else chosen.output
+    for record in islice(traffic.follow(chosen, topic, from_start=not new, idle_s=idle), limit):
+        click.echo(json.dumps(record))
+
+
+COMMANDS = (worker, demo, send, alerts)

@@ -1,0 +1,168 @@
+"""An operator's orders. Each is a record in a compacted topic, so it reaches every worker, and lasts."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+
+from stream_svdd import wire
+from stream_svdd.detector import Detector
+from stream_svdd.errors import UserError
+from stream_svdd.features.cells import objects
+from stream_svdd.features.clock import iso, read_times
+from stream_svdd.learning.marks import Mark
+from stream_svdd_topology.broker import clients, topics
+from stream_svdd_topology.broker.catalog import Manifest, Record
+from stream_svdd_topology.broker.ledger import Ledger
+from stream_svdd_topology.broker.outbox import Outbox
+from stream_svdd_topology.broker.records import FREEZE, MARK, PIN
+from stream_svdd_topology.evidence import alerted_events
+from stream_svdd_topology.settings import Settings
+
+MOST_MARKS = 200
+
+
+class Operator:
+    """Each order returns a line that says what it did."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.admin, self._topics = (
+            settings,
+            clients.admin(settings),
+            topics.Topics.of(settings),
+        )
+        topics.require(self.admin, [self._topics.models, self._topics.control, self._topics.state])
+        self.ledger = Ledger(settings, self.admin, with_state=True)
+
+    def __enter__(self) -> Self:
+        self.ledger.catch_up()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.ledger.close()
+
+    def models(self) -> list[dict[str, object]]:
+        active = self.ledger.active
+
+        def state(manifest: Manifest) -> str | None:
+            if active and manifest.id == active[0].id:
+                return "pinned" if manifest.id == self.ledger.pinned else "serving"
+            return "rolled back" if manifest.withdrawn else None
+
+        return [
+            {
+                "version": m.version,
+                "kind": m.kind,
+                "published": _iso(m.published_ms),
+                "bytes": m.size,
+                "state": state(m),
+            }
+            for m in self.ledger.catalog.history
+        ]
+
+    def model(self, version: int | None) -> Detector:
+        return self.ledger.catalog.load(self._manifest(version))
+
+    def publish(self, detector: Detector, *, pin: bool) -> str:
+        catalog = self.ledger.catalog
+        detector = replace(detector, version=catalog.last_version + 1)
+        manifest, records = catalog.publish(detector, catalog.epoch, self._outbox.room - 100)
+        self._write(self._topics.models, records)
+        if pin:
+            self._write(self._topics.control, [(PIN, wire.pack(manifest.id))])
+            return f"Published and pinned model {manifest.version}. Retraining waits for `models unpin`."
+        waits = " Another model is pinned, and serves until `models unpin`." if self.ledger.pinned else ""
+        return f"Published model {manifest.version}.{waits}"
+
+    def pin(self, version: int | None) -> str:
+        manifest = self._manifest(version)
+        self.ledger.catalog.load(manifest)  # one that is damaged must not look pinned
+        self._write(self._topics.control, [(PIN, wire.pack(manifest.id))])
+        return f"Pinned model {manifest.version}. Retraining waits for `models unpin`."
+
+    def unpin(self) -> str:
+        self._write(self._topics.control, [(PIN, None)])
+        return "No model is pinned."
+
+    def roll_back(self) -> str:
+        serving, history = self._manifest(None), self.ledger.catalog.history
+        earlier = [manifest for manifest in history[history.index(serving) + 1 :] if not manifest.withdrawn]
+        if not earlier:
+            raise UserError(f"there is no model before {serving.version} to go back to")
+        pinned = self.pin(earlier[0].version)
+        self._write(self._topics.models, [self.ledger.catalog.withdraw(serving)])
+        return f"Withdrew model {serving.version}. {pinned}"
+
+    def set_retraining(self, on: bool) -> str:
+        self._write(self._topics.control, [(FREEZE, None if on else wire.pack(True))])
+        return f"Retraining is {'on' if on else 'off'}."
+
+    def marks(self) -> list[dict[str, object]]:
+        marks = self.ledger.marks.values()
+        return [{"id": mark.subject, "mark": mark.kind, "made": _iso(mark.made_ms)} for mark in marks]
+
+    def mark(self, kind: Literal["normal", "outlier"], subject: str) -> str:
+        events = alerted_events(self.settings, subject, self.ledger)
+        return self._add(Mark(kind=kind, subject=subject, events=events))
+
+    def drop(self, start: str, end: str) -> str:
+        start_ms, end_ms = read_times(objects([start, end])).tolist()
+        for text, time_ms in ((start, start_ms), (end, end_ms)):
+            if np.isnan(time_ms):
+                raise UserError(f"{text!r} is not a time such as 2027-01-02T09:00:00Z")
+        if end_ms < start_ms:
+            raise UserError("the period ends before it starts")
+        subject = f"{_iso(start_ms)}/{_iso(end_ms)}"
+        return self._add(Mark(kind="drop", subject=subject, start_ms=start_ms, end_ms=end_ms))
+
+    def undo(self, subject: str) -> str:
+        if subject not in self.ledger.marks:
+            raise UserError(f"there is no mark on {subject!r}; `feedback list` shows them")
+        self._write(self._topics.control, [(MARK + subject, None)])
+        return f"Removed the mark on {subject}. {self._takes_effect()}"
+
+    def _add(self, mark: Mark) -> str:
+        if len(self.ledger.marks.keys() | {mark.subject}) > MOST_MARKS:
+            raise UserError(f"there are already {MOST_MARKS} marks, which is the limit: undo one first")
+        self._write(
+            self._topics.control,
+            [(MARK + mark.subject, wire.pack(replace(mark, made_ms=time.time() * 1000)))],
+        )
+        return f"Marked {mark.subject}: {mark.kind}. {self._takes_effect()}"
+
+    def _takes_effect(self) -> str:
+        if self.ledger.pinned or self.ledger.frozen:
+            return "That takes effect once no model is pinned and retraining is on."
+        return "That takes effect with the next model, which the trainer fits at once."
+
+    def _manifest(self, version: int | None) -> Manifest:
+        history, active = self.ledger.catalog.history, self.ledger.active
+        if not history or (version is None and not active):
+            raise UserError("no model has been published yet")
+        found = (
+            active[0]
+            if version is None and active
+            else next((m for m in history if m.version == version), None)
+        )
+        if found is None:
+            raise UserError(
+                f"there is no model {version}; those kept are {', '.join(str(m.version) for m in history)}"
+            )
+        return found
+
+    @cached_property
+    def _outbox(self) -> Outbox:
+        return Outbox(self.settings, topics.ensure(self.admin, {self._topics.models: {}}), patient=False)
+
+    def _write(self, topic: str, records: Iterable[Record]) -> None:
+        with clients.explained(f"write to topic {topic!r}"):
+            for key, value in records:
+                self._outbox.write(topic, key, value)
+        self._outbox.flush()
+
+
+def _iso(time_ms: float) -> str | None:
+    return iso(np.array([time_ms]))[0]

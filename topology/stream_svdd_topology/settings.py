@@ -1,0 +1,120 @@
+"""Every setting, declared once. Each is a flag, a ``STREAM_SVDD_*`` variable and a key of the config file."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from stream_svdd.errors import UserError
+
+T = TypeVar("T")
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def duration(text: object) -> float:
+    """
+    >>> duration("5m"), duration("0s"), duration(90)
+    (300.0, 0.0, 90.0)
+    """
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?(ms|s|m|h|d)?", str(text).strip())
+    if not match:
+        raise ValueError(f"{text!r} is not a duration such as 30s, 5m or 2h")
+    return float(match[1]) * _SECONDS[match[2] or "s"]
+
+
+def address(text: str) -> str:
+    host, _, port = text.rpartition(":")
+    if not host or not port.isdecimal() or int(port) > 65535:
+        raise ValueError(f"{text!r} is not HOST:PORT")
+    return text
+
+
+def topic(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9._-]{1,200}", text):
+        raise ValueError(f"{text!r} cannot name a topic: use letters, digits, '.', '_' and '-'")
+    return text
+
+
+def assignment(text: str) -> str:
+    if "=" not in text:
+        raise ValueError("expected KEY=VALUE")  # the text itself may be a secret
+    return text
+
+
+def _setting(default: T, group: str, help: str, short: str | None = None, **option: Any) -> T:
+    """``group`` decides which commands take the setting, and ``option`` goes to ``click.Option``."""
+    return field(
+        default=default, metadata={"group": group, "short": short, "option": {"help": help, **option}}
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    brokers: str = _setting("localhost:9092", "kafka", "Kafka's bootstrap servers.", metavar="HOST:PORT")
+    kafka: tuple[str, ...] = _setting(
+        (), "kafka", "A librdkafka property.", "-X", type=assignment, metavar="KEY=VALUE"
+    )
+    kafka_file: tuple[str, ...] = _setting(
+        (), "kafka", "A librdkafka property whose value is in a file.", type=assignment, metavar="KEY=PATH"
+    )
+    name: str = _setting(
+        "stream-svdd", "kafka", "The consumer group, and the prefix of our own topics.", type=topic
+    )
+    input: str = _setting("events", "kafka", "The topic of events.", type=topic)
+    output: str = _setting("outliers", "kafka", "The topic of alerts.", type=topic)
+
+    role: str = _setting(
+        "all", "worker", "What this process does.", type=click.Choice(["all", "scorer", "trainer"])
+    )
+    http: str = _setting(
+        "127.0.0.1:6066", "worker", "Where /healthz, /readyz and /metrics are served.", type=address
+    )
+    exactly_once: bool = _setting(False, "worker", "Write alerts and offsets in Kafka transactions.")
+    private: tuple[str, ...] = _setting(
+        (), "worker", "A field to keep out of every model, alert, sample and reject.", metavar="FIELD"
+    )
+    log_level: str = _setting(
+        "info", "worker", "The least level logged.", type=click.Choice(["debug", "info", "warning"])
+    )
+
+    model: str = _setting(
+        "elt", "model", "The kind of model to train.", type=click.Choice(["lt", "elt", "flow"])
+    )
+    seed: int = _setting(
+        0, "model", "The same seed and file give the same verdicts.", type=click.IntRange(0, 2**31)
+    )
+    false_alarm_rate: float | None = _setting(
+        None,
+        "rate",
+        "The share of normal events that may alert.  [default: 0.001, or a given model's own]",
+        type=click.FloatRange(1e-9, 0.25),
+    )
+
+    model_file: Path | None = _setting(
+        None,
+        "loop",
+        "A trained model to start from.",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    )
+    warmup: int = _setting(2000, "loop", "Events before the first model.")
+    retrain_events: int = _setting(5000, "loop", "New events between fits.", type=click.IntRange(1))
+    retrain_interval: float = _setting(300.0, "loop", "Time between fits, such as 0s or 5m.", type=duration)
+    hold_events: int = _setting(
+        5000, "loop", "Events that a change must last to become the new normal.", type=click.IntRange(1)
+    )
+    retrain: bool = _setting(True, "loop", "Whether to fit again once there is a model.")
+
+    ignore: tuple[str, ...] = _setting((), "fields", "A field to leave out of the model.", metavar="FIELD")
+    label: str | None = _setting(None, "fields", "The field that marks true outliers; only used to evaluate.")
+    entity: str | None = _setting(None, "fields", "The field that says whose event it is, or @key.")
+    time: str | None = _setting(None, "fields", "The field with the event's time.")
+
+    def __post_init__(self) -> None:
+        if self.input == self.output:
+            raise UserError(f"--input and --output are both {self.input!r}: alerts would be scored as events")
+        if self.entity in self.private:
+            raise UserError(
+                f"{self.entity!r} cannot be both --entity and --private, since alerts name their entity"
+            )

@@ -1,0 +1,134 @@
+"""The JSON of alerts and rejects. docs/formats.md describes it."""
+
+import base64
+from collections.abc import Collection, Iterable
+from itertools import repeat
+from typing import Any
+
+import msgspec
+import numpy as np
+from confluent_kafka import Message
+
+from stream_svdd.arrays import Floats
+from stream_svdd.detector import Detector, Scored
+from stream_svdd.features.cells import meaning
+from stream_svdd.features.clock import iso
+from stream_svdd.features.table import is_within
+from stream_svdd.reasons import Reason, explain
+from stream_svdd_topology.broker.records import Notice
+from stream_svdd_topology.settings import Settings
+from stream_svdd_topology.worker.batch import EventBatch
+
+Record = tuple[bytes, bytes | None]
+"""A value and its key."""
+
+_encode = msgspec.json.Encoder().encode
+
+
+class _Source(msgspec.Struct, gc=False):
+    topic: str
+    partition: int | None
+    offset: int | None
+
+
+class _Alert(msgspec.Struct, gc=False, omit_defaults=True):
+    schema: int
+    id: str
+    time: str | None
+    score: float
+    p_value: float
+    source: _Source
+    entity: str | None
+    incident: str | None
+    model: msgspec.Raw
+    reasons: list[Reason]
+    event: msgspec.Raw | None
+    event_omitted: bool = False
+
+
+class AlertWriter:
+    def __init__(self, settings: Settings, room: int) -> None:
+        self._settings, self._room = settings, room
+
+    def alerts(
+        self, batch: EventBatch, detector: Detector, scored: Scored, incidents: list[Notice]
+    ) -> Iterable[Record]:
+        rows = np.flatnonzero(scored.outliers)
+        if len(rows) == 0:
+            return ()
+        settings, scores, times_ms = self._settings, scored.scores[rows], batch.times_ms(rows)
+        partitions, offsets = batch.partitions[rows].tolist(), batch.offsets[rows].tolist()
+        prefix, places = (
+            f"{settings.name}:{settings.input}",
+            zip(partitions, offsets, batch.timestamps_ms(rows), strict=True),
+        )
+        events = batch.events(rows)
+        if settings.private:
+            events = [_encode(_redact(msgspec.json.decode(event), settings.private)) for event in events]
+        alerts = list(
+            map(
+                _Alert,
+                repeat(1),
+                [f"{prefix}:{partition}:{offset}:{timestamp}" for partition, offset, timestamp in places],
+                iso(times_ms),
+                scores.tolist(),
+                detector.p_values(scores).tolist(),
+                map(_Source, repeat(settings.input), partitions, offsets),
+                batch.entities(rows) if settings.entity else repeat(None),
+                _incident_ids(times_ms, incidents),
+                repeat(msgspec.Raw(_encode({"kind": detector.model.kind, "version": detector.version}))),
+                explain(detector, batch.table, scored, rows),
+                map(msgspec.Raw, events),
+            )
+        )
+        values, keys = list(map(_encode, alerts)), list(map(Message.key, batch.messages(rows)))
+        if max(map(len, values)) + max(map(len, filter(None, keys)), default=0) <= self._room:
+            return zip(values, keys, strict=True)
+        return map(self._fit, alerts, values, keys)
+
+    def reject(self, message: Message, reason: str) -> Record:
+        source = _Source(self._settings.input, message.partition(), message.offset())
+        record = {"schema": 1, "source": source, "reason": reason}
+        if self._settings.private:
+            return _encode(record), None  # bytes that cannot be decoded cannot be redacted
+        value, key = message.value() or b"", message.key()
+        key = key if len(key or b"") < self._room // 4 else None
+        kept = value[: (self._room - len(key or b"") - 1000) * 3 // 4]
+        record |= {"value_base64": base64.b64encode(kept).decode(), "truncated": len(kept) < len(value)}
+        return _encode(record), key
+
+    def _fit(self, alert: _Alert, value: bytes, key: bytes | None) -> Record:
+        """Shed bulk, since a record that is too large would stop the worker on every replay."""
+        if len(value) + len(key or b"") > self._room:
+            alert.event, alert.event_omitted = None, True
+            alert.reasons = [
+                Reason(r.field[:200], meaning(r.value), r.expected, r.share) for r in alert.reasons
+            ]
+            value = _encode(alert)
+        return value, key if len(value) + len(key or b"") <= self._room else None
+
+
+def _incident_ids(times_ms: Floats, incidents: list[Notice]) -> Iterable[str | None]:
+    ids = np.full(len(times_ms), None)
+    earliest_s = times_ms.min() / 1000
+    for notice in incidents:
+        end_s = notice.end.timestamp() if notice.end else np.inf
+        if end_s >= earliest_s:
+            ids[(times_ms / 1000 >= notice.start.timestamp()) & (times_ms / 1000 <= end_s)] = notice.id
+    return ids
+
+
+def _redact(value: Any, private: Collection[str], path: str = "") -> Any:
+    """
+    >>> _redact({"user": {"mail": "a@b", "age": 3}, "cards": [1, 2]}, ["user.mail", "cards[0]"])
+    {'user': {'age': 3}, 'cards': [None, 2]}
+    """
+    if isinstance(value, list):
+        named = ((f"{path}[{index}]", item) for index, item in enumerate(value))
+        return [None if name in private else _redact(item, private, name) for name, item in named]
+    if isinstance(value, dict):
+        members = ((f"{path}.{key}" if path else key, key, item) for key, item in value.items())
+        return {
+            key: _redact(item, private, name) for name, key, item in members if not is_within(name, private)
+        }
+    return value

@@ -1,0 +1,76 @@
+"""Kafka records as the rows that the library works on."""
+
+import time
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from confluent_kafka import Message
+
+from stream_svdd.arrays import Floats, Ints
+from stream_svdd.features.cells import Cells, objects
+from stream_svdd.features.decoding import JsonDecoder
+from stream_svdd.features.roles import KEY, Roles
+from stream_svdd.features.table import Table
+
+_WHOLE = JsonDecoder()
+
+
+class EventBatch:
+    """Every record costs three calls and its decoding. All else is done only for the rows that need it."""
+
+    def __init__(self, messages: Sequence[Message], decoder: JsonDecoder, roles: Roles) -> None:
+        count = len(messages)
+        partitions = np.fromiter(map(Message.partition, messages), np.int64, count)
+        offsets = np.fromiter(map(Message.offset, messages), np.int64, count)
+        self._values = list(map(Message.value, messages))
+        decoded = decoder.decode(self._values)
+        for position, strict in decoded.repaired.items():
+            self._values[position] = strict
+        self._messages, self._positions, self._roles = messages, decoded.positions, roles
+
+        self.table = decoded.table
+        self.partitions, self.offsets = partitions[decoded.positions], offsets[decoded.positions]
+        self.rejects = [(messages[position], reason) for position, reason in decoded.rejects.items()]
+        self.tombstones = count - self.table.rows - len(self.rejects)
+        starts = np.flatnonzero(np.diff(partitions, prepend=-1))
+        ends = np.append(starts[1:], count) - 1
+        self.firsts = dict(
+            zip(partitions[starts[::-1]].tolist(), offsets[starts[::-1]].tolist(), strict=True)
+        )
+        """The first offset of each partition, whatever became of its record."""
+        self.nexts = dict(zip(partitions[ends].tolist(), (offsets[ends] + 1).tolist(), strict=True))
+
+    def messages(self, rows: Ints) -> list[Message]:
+        return list(map(self._messages.__getitem__, self._positions[rows].tolist()))
+
+    def events(self, rows: Ints) -> list[bytes]:
+        """As strict JSON."""
+        return list(map(self._values.__getitem__, self._positions[rows].tolist()))  # type: ignore[arg-type]
+
+    def timestamps_ms(self, rows: Ints) -> list[int]:
+        return [timestamp for _, timestamp in map(Message.timestamp, self.messages(rows))]
+
+    def times_ms(self, rows: Ints) -> Floats:
+        """The event's own time, else its record's, else now."""
+        times = self._own_times_ms[rows]
+        unknown = np.isnan(times)
+        stamps = np.array(self.timestamps_ms(rows[unknown]), dtype=np.float64)
+        times[unknown] = np.where((stamps < 0) | (stamps > 1e14), time.time() * 1000, stamps)
+        return times
+
+    def entities(self, rows: Ints) -> Cells:
+        if self._roles.entity == KEY:
+            keys = map(Message.key, self.messages(rows))
+            return objects([None if key is None else key.decode(errors="backslashreplace") for key in keys])
+        return self._roles.entities(self.table)[rows]
+
+    def whole(self, rows: Ints) -> Table:
+        return _WHOLE.decode(self.events(rows)).table
+
+    def fields(self, rows: Ints) -> Table:
+        return self._roles.features(self.whole(rows))
+
+    @cached_property
+    def _own_times_ms(self) -> Floats:
+        return self._roles.times_ms(self.table)

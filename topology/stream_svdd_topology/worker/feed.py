@@ -1,0 +1,100 @@
+"""A consumer group's records, in whole batches."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+
+from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
+
+from stream_svdd_topology.broker import clients
+from stream_svdd_topology.settings import Settings
+
+log = logging.getLogger(__name__)
+
+WAIT_S = 0.05
+
+
+class Feed:
+    """The callbacks run inside ``poll``, so never while a batch is being handled."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        group: str,
+        topic: str,
+        *,
+        on_assign: Callable[[list[int]], None],
+        on_revoke: Callable[[list[int], bool], None],
+        auto_commit: bool,
+    ) -> None:
+        """``on_revoke`` is also told whether the partitions are lost, so that nothing can be committed."""
+        self.topic = topic
+        self.assigned: set[int] = set()
+        self.ends: dict[int, int] = {}
+        """The partitions whose end the last poll reached. It may lie past their last record."""
+        self._on_assign, self._on_revoke = on_assign, on_revoke
+        self._revoked = False
+        fixed = {
+            "enable.auto.commit": auto_commit,
+            "auto.commit.interval.ms": 500,
+            "enable.auto.offset.store": False,
+            "enable.partition.eof": True,
+        }
+        self.consumer = clients.consumer(settings, group, fixed)
+        self.consumer.subscribe(
+            [topic],
+            on_assign=self._assign,
+            on_revoke=lambda _, partitions: self._revoke(partitions, lost=False),
+            on_lost=lambda _, partitions: self._revoke(partitions, lost=True),
+        )
+
+    async def poll(self, limit: int) -> list[Message]:
+        self.ends, self._revoked = {}, False
+        messages = self.consumer.consume(limit, 0)
+        # With a time-out, consume() would wait for a full batch. So wait for one record, and take the rest.
+        if not messages and (first := await asyncio.to_thread(self.consumer.poll, WAIT_S)) is not None:
+            messages = [first, *self.consumer.consume(limit, 0)]
+        if any(map(Message.error, messages)):
+            messages = [message for message in messages if not self._is_event_of_client(message)]
+        if self._revoked:
+            # Some may belong to another worker by now. Those that are still ours are read again.
+            firsts = {message.partition(): message.offset() for message in reversed(messages)}
+            self.seek({number: firsts[number] or 0 for number in self.assigned if number in firsts})
+            self.ends, messages = {}, []
+        return messages
+
+    def places(self, offsets: dict[int, int]) -> list[TopicPartition]:
+        return [TopicPartition(self.topic, number, offset) for number, offset in offsets.items()]
+
+    def seek(self, offsets: dict[int, int]) -> None:
+        for place in self.places(offsets):
+            self.consumer.seek(place)
+
+    def watermarks(self, partition: int) -> tuple[int, int]:
+        """A partition's first and next offsets as of the last fetch, or negative before one."""
+        return self.consumer.get_watermark_offsets(TopicPartition(self.topic, partition), cached=True)
+
+    def _is_event_of_client(self, message: Message) -> bool:
+        error = message.error()
+        if error is None:
+            return False
+        if error.code() == KafkaError._PARTITION_EOF:
+            self.ends[message.partition() or 0] = message.offset() or 0
+        elif error.fatal() or "AUTHORIZATION" in error.name():
+            raise clients.describe(f"read topic {self.topic!r}", error)
+        else:
+            log.warning("the consumer reported an error", extra={"topic": self.topic, "reason": error.str()})
+        return True
+
+    def _assign(self, _: Consumer, partitions: list[TopicPartition]) -> None:
+        if numbers := [place.partition for place in partitions]:
+            log.info("partitions assigned", extra={"topic": self.topic, "partitions": numbers})
+            self.assigned.update(numbers)
+            self._on_assign(numbers)
+
+    def _revoke(self, partitions: list[TopicPartition], *, lost: bool) -> None:
+        numbers = [place.partition for place in partitions]
+        log.info("partitions revoked", extra={"topic": self.topic, "partitions": numbers, "lost": lost})
+        self._revoked = True
+        self.assigned.difference_update(numbers)
+        self._on_revoke(numbers, lost)

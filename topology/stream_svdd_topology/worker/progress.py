@@ -1,0 +1,67 @@
+"""How far each of a scorer's partitions has been handled."""
+
+import logging
+from contextlib import suppress
+
+from confluent_kafka import KafkaException, TopicPartition
+
+from stream_svdd_topology.broker.clients import TIMEOUT_S
+from stream_svdd_topology.worker import metrics
+from stream_svdd_topology.worker.feed import Feed
+
+log = logging.getLogger(__name__)
+
+
+class Progress:
+    def __init__(self, feed: Feed) -> None:
+        self._feed = feed
+        self._next: dict[int, int] = {}
+        self._uncommitted: dict[int, int] = {}
+
+    def resume(self, partitions: list[int]) -> None:
+        with suppress(KafkaException):  # the consumer itself asks again, and reports what is wrong
+            committed = self._feed.consumer.committed(
+                self._feed.places(dict.fromkeys(partitions, 0)), TIMEOUT_S
+            )
+            self._next.update({place.partition: place.offset for place in committed if place.offset >= 0})
+
+    def advance(self, nexts: dict[int, int]) -> None:
+        """Note offsets before which everything has been emitted."""
+        self._next.update(nexts)
+        self._uncommitted.update(nexts)
+
+    def reach_ends(self) -> None:
+        """Step over what follows a partition's last record: transaction markers and aborted events."""
+        ends = {number: end for number, end in self._feed.ends.items() if end > self._next.get(number, 0)}
+        self.check_for_loss(ends)
+        self.advance(ends)
+
+    def check_for_loss(self, firsts: dict[int, int]) -> None:
+        """Report a jump that retention caused. Compaction and transactions leave harmless gaps too."""
+        for partition, first in firsts.items():
+            expected = self._next.get(partition, first)
+            if first > expected and (start := min(self._feed.watermarks(partition)[0], first)) > expected:
+                lost = {
+                    "topic": self._feed.topic,
+                    "partition": partition,
+                    "first": expected,
+                    "last": start - 1,
+                }
+                log.error("retention removed events before they were scored", extra=lost)
+                metrics.EXPIRED.inc(start - expected)
+                self._next[partition] = start
+
+    def uncommitted(self) -> list[TopicPartition]:
+        places, self._uncommitted = self._feed.places(self._uncommitted), {}
+        return places
+
+    def forget(self, partitions: list[int]) -> None:
+        for partition in partitions:
+            self._next.pop(partition, None)
+            self._uncommitted.pop(partition, None)
+
+    def lag(self) -> int:
+        marks = {partition: self._feed.watermarks(partition) for partition in self._feed.assigned}
+        return sum(
+            max(high - self._next.get(number, low), 0) for number, (low, high) in marks.items() if high > 0
+        )
