@@ -1,0 +1,1 @@
+"""Fronts for Python users. Import them from ``stream_svdd``."""
