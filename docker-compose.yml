@@ -1,6 +1,20 @@
-# Apache Kafka on localhost:9092 and one worker: send JSON to `events`, and read alerts from `outliers`.
-# For FlowSVDD: MODEL=flow EXTRAS=flow docker compose up --build
+# Apache Kafka on localhost:9092, workers and a demo feed. See docs/deployment.md.
 name: stream-svdd
+
+x-stream-svdd: &stream-svdd
+  build:
+    context: .
+    dockerfile: deploy/Dockerfile
+    args:
+      EXTRAS: ${EXTRAS:-}
+      TORCH_INDEX: ${TORCH_INDEX:-}
+  environment:
+    STREAM_SVDD_BROKERS: kafka:19092
+    STREAM_SVDD_MODEL: ${MODEL:-elt}
+  depends_on:
+    kafka:
+      condition: service_healthy
+  restart: unless-stopped
 
 services:
   kafka:
@@ -16,6 +30,7 @@ services:
       KAFKA_INTER_BROKER_LISTENER_NAME: INTERNAL
       KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
       KAFKA_CONTROLLER_QUORUM_VOTERS: 1@localhost:9093
+      KAFKA_NUM_PARTITIONS: 6
       KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS: 0
       KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: 1
       KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: 1
@@ -30,21 +45,43 @@ services:
       retries: 12
 
   worker:
-    build:
-      context: .
-      dockerfile: deploy/Dockerfile
-      args:
-        EXTRAS: ${EXTRAS:-}
-    environment:
-      STREAM_SVDD_BROKERS: kafka:19092
-      STREAM_SVDD_MODEL: ${MODEL:-elt}
+    <<: *stream-svdd
     ports:
-      - 127.0.0.1:6066:6066
-    depends_on:
-      kafka:
-        condition: service_healthy
-    restart: unless-stopped
-    stop_grace_period: 30s
+      - 127.0.0.1::6066 # any free port, so that there can be several workers
+    stop_grace_period: 15s
+
+  # NASA's Shuttle data, which comes with River, without its labels. It starts over when it ends.
+  feed:
+    <<: *stream-svdd
+    entrypoint: [sh, -c]
+    command:
+      - >-
+        python -c 'import json, river.datasets as d; [print(json.dumps(x)) for x, _ in d.Shuttle()]'
+        | stream-svdd send - --rate 200
+    init: true
+    healthcheck:
+      disable: true
+
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    profiles: [monitoring]
+    ports:
+      - 127.0.0.1:9090:9090
+    volumes:
+      - ./deploy/prometheus:/etc/prometheus:ro
+
+  grafana:
+    image: grafana/grafana:12.1.0
+    profiles: [monitoring]
+    ports:
+      - 127.0.0.1:3000:3000
+    environment:
+      GF_AUTH_ANONYMOUS_ENABLED: "true" # as a viewer
+      GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboard.json
+    volumes:
+      - ./deploy/grafana/dashboard.json:/etc/grafana/dashboard.json:ro
+      - ./deploy/grafana/datasource.yml:/etc/grafana/provisioning/datasources/prometheus.yml:ro
 
 volumes:
   kafka-data:

@@ -1,10 +1,16 @@
 # From the root of the checkout: docker build -f deploy/Dockerfile -t stream-svdd .
-# A worker that trains FlowSVDD needs torch: add --build-arg EXTRAS=flow.
+# Training FlowSVDD needs torch: add --build-arg EXTRAS=flow, and --build-arg TORCH_INDEX=URL with the
+# index of PyTorch's CPU-only wheels. The default wheel brings gigabytes of CUDA libraries.
 FROM python:3.13-slim AS build
 ARG EXTRAS=""
+ARG TORCH_INDEX=""
 WORKDIR /source
 COPY . .
 RUN python -m venv --without-pip /opt/stream-svdd \
+    && if [ -n "$TORCH_INDEX" ]; then \
+        pip --python /opt/stream-svdd/bin/python install --no-cache-dir \
+            --constraint constraints.txt --index-url "$TORCH_INDEX" --no-deps torch; \
+    fi \
     && pip --python /opt/stream-svdd/bin/python install --no-cache-dir \
         --constraint constraints.txt ".${EXTRAS:+[$EXTRAS]}"
 
