@@ -126,6 +126,15 @@ def test_records_that_are_not_alerts_are_skipped(write, reader):
         assert alerts.skipped == len(junk)
 
 
+def test_an_event_that_python_cannot_hold_does_not_cost_its_alert(write, reader):
+    cells = [b"1e999", b"9" * 5000, b'"\xff"']
+    write(*(alert(str(n), event={"a": "CELL"}).replace(b'"CELL"', cell) for n, cell in enumerate(cells)))
+    with reader(from_start=True) as alerts:
+        assert [(a.id, a.event, a.event_omitted) for a in islice(alerts, 3)] == [
+            (n, None, True) for n in "012"
+        ]
+
+
 def test_only_recent_repeats_are_dropped(write, reader):
     write(*map(alert, "abacaz"))
     with reader(from_start=True, remember=2) as alerts:

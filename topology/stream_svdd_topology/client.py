@@ -24,8 +24,7 @@ log = logging.getLogger(__name__)
 MAX_UNACKNOWLEDGED = 10_000  # kafka-python's own send buffer has no bound
 CONNECT_TIMEOUT_MS = 10_000
 POLL_MS = 100
-
-Value = bool | int | float | str | None
+_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
 class Source(msgspec.Struct, frozen=True):
@@ -41,8 +40,8 @@ class Model(msgspec.Struct, frozen=True):
 
 class Reason(msgspec.Struct, frozen=True):
     field: str
-    value: Value
-    expected: Value
+    value: Any  # whatever the event held
+    expected: bool | int | float | str | None
     share: float
 
 
@@ -51,7 +50,7 @@ class Alert(msgspec.Struct, frozen=True, kw_only=True):
 
     schema: int
     id: str
-    time: datetime
+    time: datetime | None
     score: float
     p_value: float
     source: Source
@@ -230,12 +229,23 @@ class AlertReader:
 
     def _decode(self, record: Any) -> Alert | None:
         try:
-            return msgspec.json.decode(record.value or b"", type=Alert)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            return _parse(record.value or b"")
+        except _UNREADABLE as error:
             self.skipped += 1
             place = f"{record.topic}:{record.partition}:{record.offset}"
             log.warning("Skipped %s, which is not an alert: %s", place, error)
             return None
+
+
+def _parse(value: bytes) -> Alert:
+    try:
+        return msgspec.json.decode(value, type=Alert)
+    except _UNREADABLE:
+        # The event is the producer's own bytes. One that Python cannot hold must not cost the alert.
+        members = msgspec.json.decode(value, type=dict[str, msgspec.Raw])
+        return msgspec.json.decode(
+            msgspec.json.encode(members | {"event": None, "event_omitted": True}), type=Alert
+        )
 
 
 @contextlib.contextmanager
