@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 UV := $(BIN)/uv --system-certs
 INSTALL := $(UV) pip install
 
-.PHONY: help demo test lint kafka bench constraints python-version
+.PHONY: help demo test lint kafka bench check-deploy constraints python-version
 
 help:
 	@echo "make demo         the real worker on real data (MODEL=lt|elt|flow, EVENTS=N to stop after N)"
@@ -14,6 +14,7 @@ help:
 	@echo "make lint         linters and types alone"
 	@echo "make kafka        Apache Kafka on localhost:9092"
 	@echo "make bench        speed beside other stacks (ARGS=--help for options)"
+	@echo "make check-deploy the deployment files, with their own tools"
 	@echo "make constraints  pin new dependencies in constraints.txt (ARGS=--upgrade to renew all)"
 
 demo: $(VENV)/.has-$(if $(filter flow,$(MODEL)),flow,core)
@@ -34,6 +35,9 @@ kafka: python-version
 bench: $(VENV)/.has-flow $(QUIX_VENV)/.has-quix
 	$(BIN)/python -m benchmarks.speed --quix-python $(QUIX_VENV)/bin/python $(ARGS)
 
+check-deploy:
+	deploy/check.sh
+
 constraints: $(BIN)/uv
 	$(UV) pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \
 		pyproject.toml --output-file constraints.txt $(ARGS)
@@ -46,7 +50,7 @@ python-version:
 $(BIN)/uv:
 	@$(MAKE) --no-print-directory python-version
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv==0.14.0
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
 
 PACKAGE_core := .
 PACKAGE_flow := .[flow]
