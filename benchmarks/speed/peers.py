@@ -140,13 +140,18 @@ def ceiling(job: Job) -> None:
 
 def bare(job: Job) -> None:
     """Consume and forward an even share of the events unread, with the worker's librdkafka settings."""
-    consumer = Consumer({**CONSUMER, "bootstrap.servers": job.brokers, "group.id": job.name})
-    producer = Producer({"enable.idempotence": True, "bootstrap.servers": job.brokers})
+    from stream_svdd_topology.broker import clients
+    from stream_svdd_topology.settings import Settings
+    from stream_svdd_topology.worker.feed import WAIT_S
+    from stream_svdd_topology.worker.scorer import BATCH_EVENTS
+
+    settings = Settings(brokers=job.brokers)
+    consumer, producer = clients.consumer(settings, job.name, {}), clients.producer(settings, {})
     consumer.subscribe([job.input])
     every = round(1 / job.alert_share)
     while True:
-        if (first := consumer.poll(0.1)) is not None:
-            messages = [first, *consumer.consume(10_000, 0)]
+        if (first := consumer.poll(WAIT_S)) is not None:
+            messages = [first, *consumer.consume(BATCH_EVENTS, 0)]
             for message in messages[-job.events % every :: every]:
                 producer.produce(job.output, message.value(), message.key())
                 job.alerts += 1
