@@ -13,6 +13,7 @@ from stream_svdd.errors import ModelFileError
 log = logging.getLogger(__name__)
 
 KEPT_MODELS = 10
+OWNER = "owner"
 Record = tuple[str, bytes | None]
 
 
@@ -52,7 +53,7 @@ class Catalog:
 
     def apply(self, key: str, value: bytes | None, offset: int) -> None:
         kind, _, name = key.partition(":")
-        if kind == "owner":
+        if kind == OWNER:
             self.epoch, self.owner = offset + 1, (value or b"").decode(errors="replace")
         elif kind == "chunk" and value is not None:
             self._chunks[name] = value

@@ -85,7 +85,7 @@ class Ledger:
         return all(self._read_to[name] >= end for name, end in ends.items())
 
     def catch_up(self) -> None:
-        ends, deadline = self.ends(), time.monotonic() + 6 * clients.TIMEOUT_S
+        ends, deadline = self._first_ends(), time.monotonic() + 6 * clients.TIMEOUT_S
         while not self.has_read(ends):
             if time.monotonic() > deadline:
                 raise UserError(f"timed out reading the topics {', '.join(ends)}")
@@ -96,6 +96,17 @@ class Ledger:
 
     def close(self) -> None:
         self._consumer.close()
+
+    def _first_ends(self) -> dict[str, int]:
+        """A topic has no leader for a moment after it is made, or after its broker dies."""
+        deadline = time.monotonic() + clients.TIMEOUT_S
+        while True:
+            try:
+                return self.ends()
+            except UserError as error:
+                if clients.ACL_HINT in str(error) or time.monotonic() > deadline:
+                    raise
+            time.sleep(0.1)
 
     def _apply(self, topic: str, message: Message) -> None:
         key, value = (message.key() or b"").decode(), message.value()

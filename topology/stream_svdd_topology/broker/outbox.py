@@ -1,17 +1,27 @@
 """Producers that know whether everything has been acknowledged, and that commit offsets only then."""
 
 import uuid
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from stream_svdd_topology.broker import clients
 from stream_svdd_topology.broker.topics import RECORD_BYTES
 from stream_svdd_topology.settings import Settings
 
-
-class AbortedError(Exception):
-    """A transaction failed. All that was read since the last commit has to be read again."""
+_PROCESS = uuid.uuid4().hex[:12]
+# No second try can get past these.
+_PERMANENT = {
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.INVALID_RECORD,
+    KafkaError.MSG_SIZE_TOO_LARGE,
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError._UNKNOWN_PARTITION,
+}
 
 
 class Outbox:
@@ -22,14 +32,17 @@ class Outbox:
     def __init__(self, settings: Settings, record_bytes: int = RECORD_BYTES, *, patient: bool = True) -> None:
         self.room = record_bytes - 200
         """For one record's key and value; the rest is Kafka's framing."""
-        self._failures: list[tuple[str | None, KafkaError]] = []
+        self.aborted: str | None = None
+        """Why a transaction failed. All since the last commit then has to be read again, by new clients."""
+        # The callback must not hold ``self``: a cycle would keep a discarded producer connected.
+        self._failures = failures = dict[str | None, KafkaError]()
         self._producer = clients.producer(
             settings,
             {
                 "message.max.bytes": record_bytes,
                 "message.timeout.ms": 0 if patient else 30_000,
                 "delivery.report.only.error": True,  # no Python call for each record
-                "on_delivery": self._note,
+                "on_delivery": lambda error, message: failures.setdefault(message.topic(), error),
                 **self._properties(settings),
             },
         )
@@ -39,16 +52,27 @@ class Outbox:
     def backlog(self) -> int:
         return len(self._producer)
 
+    def send_all(self, topic: str, records: Iterable[tuple[bytes, bytes | None]]) -> None:
+        """Send values with their keys."""
+        send = self.send
+        try:
+            for value, key in records:
+                send(topic, value, key)
+        except KafkaException as failure:
+            self._fail(f"write to topic {topic!r}", failure.args[0])
+
     def write(self, topic: str, key: str, value: bytes | None) -> None:
         """Send to one of our own topics, whose order matters."""
-        self.send(topic, value, key, partition=0)
+        try:
+            self.send(topic, value, key, partition=0)
+        except KafkaException as failure:
+            self._fail(f"write to topic {topic!r}", failure.args[0])
 
     def flush(self) -> None:
         """Block until every record is acknowledged, or raise."""
         while self._producer.flush(0.5):
             pass
-        if self._failures:
-            topic, error = self._failures[0]
+        for topic, error in self._failures.items():
             raise clients.describe(f"write to topic {topic!r}", error)
 
     def commit(self, consumer: Consumer, offsets: list[TopicPartition]) -> None:
@@ -56,9 +80,11 @@ class Outbox:
         if offsets:
             consumer.store_offsets(offsets=offsets)
 
-    def _note(self, error: KafkaError | None, message: Message) -> None:
-        if error and not self._failures:
-            self._failures.append((message.topic(), error))
+    def abort(self, reason: str) -> None:
+        """Take back all that was sent since the last commit. Without a transaction, it stays as a repeat."""
+
+    def _fail(self, action: str, error: KafkaError) -> None:
+        raise clients.describe(action, error)
 
     def _properties(self, settings: Settings) -> dict[str, Any]:
         return {}
@@ -71,37 +97,42 @@ class TransactionalOutbox(Outbox):
 
     def __init__(self, settings: Settings, record_bytes: int) -> None:
         super().__init__(settings, record_bytes)
-        while not self._try(self._producer.init_transactions, 2 * clients.TIMEOUT_S):
-            pass
-        self._producer.begin_transaction()
+        # This also settles the transaction that this process's last producer left.
+        self._step(self._producer.init_transactions, clients.TIMEOUT_S)
+        self._step(self._producer.begin_transaction)
 
     def commit(self, consumer: Consumer, offsets: list[TopicPartition]) -> None:
-        # The group's generation fences out a worker that has lost its partitions without knowing.
-        group = consumer.consumer_group_metadata()
-        while offsets and not self._try(
-            self._producer.send_offsets_to_transaction, offsets, group, clients.TIMEOUT_S
-        ):
-            pass
-        while not self._try(self._producer.commit_transaction, clients.TIMEOUT_S):
-            pass
-        self._producer.begin_transaction()
+        if offsets:
+            # The group's generation fences out a worker that has lost its partitions without knowing.
+            # Brokers skip that check for one that knows, and so has dropped its generation and its id.
+            group = consumer.consumer_group_metadata()
+            if not consumer.memberid():
+                self.abort("this worker is no longer in the group")
+            self._step(self._producer.send_offsets_to_transaction, offsets, group, clients.TIMEOUT_S)
+        self._step(self._producer.commit_transaction, clients.TIMEOUT_S)
+        self._step(self._producer.begin_transaction)
 
-    def _try(self, step: Any, *arguments: Any) -> bool:
-        try:
-            step(*arguments)
-        except KafkaException as failure:
-            error = failure.args[0]
-            if "AUTHORIZATION" in error.name():
-                raise clients.describe("use a transaction", error) from failure
-            if not error.retriable():
-                raise AbortedError(error.str()) from failure
-            return False
-        return True
+    def abort(self, reason: str) -> None:
+        self.aborted = self.aborted or reason
+
+    def _step(self, call: Callable[..., object], *arguments: object) -> None:
+        while not self.aborted:
+            try:
+                call(*arguments)
+                return
+            except KafkaException as failure:
+                if not failure.args[0].retriable():
+                    self._fail("use a transaction", failure.args[0])
+
+    def _fail(self, action: str, error: KafkaError) -> None:
+        self._producer.poll(0)  # a record's own report says more than the transaction's
+        reports = [(f"write to topic {topic!r}", cause) for topic, cause in self._failures.items()]
+        for attempt, cause in [*reports, (action, error)]:
+            if cause.code() in _PERMANENT:
+                raise clients.describe(attempt, cause)
+        self.abort(error.str())
 
     def _properties(self, settings: Settings) -> dict[str, Any]:
         # A killed worker's open transaction holds readers back until it times out.
         identity = {"transactional.id": f"{settings.name}-{_PROCESS}"}
         return identity | {"transaction.timeout.ms": 10_000, "message.timeout.ms": 10_000}
-
-
-_PROCESS = uuid.uuid4().hex[:12]

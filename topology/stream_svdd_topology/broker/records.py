@@ -60,6 +60,8 @@ class Checkpoint:
     """The offset in the samples topic from which the window can be rebuilt."""
     observed_to: int
     """``memory`` accounts for the reports before this offset."""
+    unannounced: list[Incident]
+    """Changes of state that may not have reached the incidents topic."""
     window_rows: int
     warm_rows: int
     warmup: int

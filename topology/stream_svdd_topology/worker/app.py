@@ -1,7 +1,4 @@
-"""The Faust app: one agent for each role, fed whole librdkafka batches through a channel.
-
-Faust's own topics handle one record at a time, and commit a record whose agent raised, so they are off.
-"""
+"""The worker's life cycle: connect, run the roles, and stop on a signal or on the first failure."""
 
 import asyncio
 import gc
@@ -10,19 +7,13 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import AsyncIterable, Awaitable, Callable
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, Protocol
-
-import faust
-import mode
-from confluent_kafka import Message
+from collections.abc import Awaitable, Callable
 
 from stream_svdd_topology import wiring
 from stream_svdd_topology.broker import clients, topics
 from stream_svdd_topology.settings import Settings
 from stream_svdd_topology.worker import health
+from stream_svdd_topology.worker.agents import App, Pump, Role
 from stream_svdd_topology.worker.fleet import Fleet
 from stream_svdd_topology.worker.scorer import Scorer
 from stream_svdd_topology.worker.trainer import Trainer
@@ -30,37 +21,6 @@ from stream_svdd_topology.worker.trainer import Trainer
 log = logging.getLogger(__name__)
 
 _STOP_S = 8.0
-
-
-class Role(Protocol):
-    async def poll(self) -> list[Message]:
-        """Called only once the last batch has been handled."""
-
-    def handle(self, messages: list[Message]) -> None: ...
-
-    async def close(self) -> None:
-        """Finish cleanly. It is not called after a failure, so nothing half done is ever committed."""
-
-
-@dataclass(repr=False)
-class Handover:
-    messages: list[Message]
-    done: asyncio.Future[None]
-
-
-class App(faust.App):
-    class BootStrategy(faust.app.BootStrategy):
-        enable_kafka = False
-        enable_sensors = False
-
-    async def on_first_start(self) -> None:
-        """Kafka holds all state, so there is no data folder to make."""
-
-    async def _wait_for_table_recovery_completed(self) -> bool:
-        return False  # there are no tables
-
-    async def on_stop(self) -> None:
-        """Faust's own consumer and producer never ran."""
 
 
 class Worker:
@@ -76,13 +36,11 @@ class Worker:
             asyncio.get_running_loop().add_signal_handler(number, self._stop)
         server = await health.serve(self._settings.http, self._fault)
         try:
-            fleet, roles = await asyncio.to_thread(self._connect)
-            await self._serve(fleet, roles)
+            await self._serve(*await asyncio.to_thread(self._connect))
         finally:
+            _kill_children()
             await server.cleanup()
         if self._failure:
-            for child in multiprocessing.active_children():
-                child.kill()
             raise self._failure
         log.info("stopped")
 
@@ -90,7 +48,7 @@ class Worker:
         settings, roles = self._settings, dict[str, Role]()
         start = wiring.starting_model(settings)
         admin = clients.admin(settings)
-        record_bytes = topics.ensure(admin, topics.Topics.of(settings).configs())
+        record_bytes = topics.prepare(admin, settings)
         fleet = Fleet(settings, admin, start)
         if settings.role != "scorer":
             roles["trainer"] = Trainer(settings, fleet, record_bytes)
@@ -99,54 +57,23 @@ class Worker:
         return fleet, roles
 
     async def _serve(self, fleet: Fleet, roles: dict[str, Role]) -> None:
-        app = App(self._settings.name, web_enabled=False, agent_supervisor=mode.CrashingSupervisor)
-        channels = {name: self._add_agent(app, name, role) for name, role in roles.items()}
+        settings, app = self._settings, App(self._settings.name)
+        pumps = [Pump(app, name, role, self._stopping) for name, role in roles.items()]
 
         async def refresh() -> None:
             fleet.refresh()
 
         app.timer(0.02, name="ledger")(self._guarded(refresh))
         app.timer(1.0, name="probe")(self._guarded(fleet.probe))
-        app.flow_control.resume()
         await app.start()
         # Batches are short-lived and hold no cycles; collecting among them would cost a fifth of our time.
         gc.freeze()
         gc.set_threshold(200_000)
         self._fleet = fleet
-        log.info(
-            "started",
-            extra={"roles": list(roles), "input": self._settings.input, "output": self._settings.output},
-        )
-        await asyncio.gather(*(self._guarded(partial(self._pump, roles[n], channels[n]))() for n in roles))
+        log.info("started", extra={"roles": list(roles), "input": settings.input, "output": settings.output})
+        await asyncio.gather(*(self._guarded(pump.run)() for pump in pumps))
         await app.stop()
         fleet.ledger.close()
-
-    def _add_agent(self, app: App, name: str, role: Role) -> faust.ChannelT[Any]:
-        channel = app.channel()
-
-        async def agent(stream: AsyncIterable[Handover]) -> None:
-            async for handover in stream:
-                try:
-                    role.handle(handover.messages)
-                except Exception as error:
-                    handover.done.set_exception(error)
-                else:
-                    handover.done.set_result(None)
-                handover.messages = []
-
-        app.agent(channel, name=name)(agent)
-        return channel
-
-    async def _pump(self, role: Role, channel: faust.ChannelT[Any]) -> None:
-        while not channel.subscriber_count:  # a channel drops what is sent before its agent listens
-            await asyncio.sleep(0.01)
-        while not self._stopping.is_set():
-            if messages := await role.poll():
-                handover = Handover(messages, asyncio.get_running_loop().create_future())
-                del messages
-                await channel.put(handover)  # type: ignore[arg-type]
-                await handover.done
-        await role.close()
 
     def _guarded(self, work: Callable[[], Awaitable[object]]) -> Callable[[], Awaitable[None]]:
         async def guarded() -> None:
@@ -178,14 +105,15 @@ class Worker:
     def _give_up(self) -> None:
         """Without a broker, clients wait for ever. What is not acknowledged is not committed either."""
         log.error("could not stop cleanly in time", exc_info=self._failure)
+        _kill_children()
         os._exit(1)
+
+
+def _kill_children() -> None:
+    for child in multiprocessing.active_children():
+        child.kill()
 
 
 def run(settings: Settings) -> None:
     wiring.policy(settings)  # a mistake in the settings should not wait for Kafka
-    logging.getLogger("mode.timers").setLevel(logging.ERROR)  # it remarks on each tick that a batch delays
-
-    async def main() -> None:
-        await Worker(settings).run()
-
-    asyncio.run(main())
+    asyncio.run(Worker(settings).run())

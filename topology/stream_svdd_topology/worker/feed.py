@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 
@@ -12,20 +13,28 @@ from stream_svdd_topology.settings import Settings
 log = logging.getLogger(__name__)
 
 WAIT_S = 0.05
+_FIXED = {
+    "enable.auto.offset.store": False,
+    "enable.partition.eof": True,
+    "isolation.level": "read_committed",
+}
 
 
 class Feed:
-    """The callbacks run inside ``poll``, so never while a batch is being handled."""
+    """The callbacks run inside ``poll``, so never while a batch is being handled.
+
+    They run off the event loop, and may block for as long as the brokers are away.
+    """
 
     def __init__(
         self,
         settings: Settings,
         group: str,
         topic: str,
+        fixed: dict[str, Any],
         *,
-        on_assign: Callable[[list[int]], None],
+        on_assign: Callable[[list[int]], None] = lambda _: None,
         on_revoke: Callable[[list[int], bool], None],
-        auto_commit: bool,
     ) -> None:
         """``on_revoke`` is also told whether the partitions are lost, so that nothing can be committed."""
         self.topic = topic
@@ -33,14 +42,8 @@ class Feed:
         self.ends: dict[int, int] = {}
         """The partitions whose end the last poll reached. It may lie past their last record."""
         self._on_assign, self._on_revoke = on_assign, on_revoke
-        self._revoked = False
-        fixed = {
-            "enable.auto.commit": auto_commit,
-            "auto.commit.interval.ms": 500,
-            "enable.auto.offset.store": False,
-            "enable.partition.eof": True,
-        }
-        self.consumer = clients.consumer(settings, group, fixed)
+        self._revoked: set[int] = set()
+        self.consumer = clients.consumer(settings, group, _FIXED | fixed)
         self.consumer.subscribe(
             [topic],
             on_assign=self._assign,
@@ -49,19 +52,7 @@ class Feed:
         )
 
     async def poll(self, limit: int) -> list[Message]:
-        self.ends, self._revoked = {}, False
-        messages = self.consumer.consume(limit, 0)
-        # With a time-out, consume() would wait for a full batch. So wait for one record, and take the rest.
-        if not messages and (first := await asyncio.to_thread(self.consumer.poll, WAIT_S)) is not None:
-            messages = [first, *self.consumer.consume(limit, 0)]
-        if any(map(Message.error, messages)):
-            messages = [message for message in messages if not self._is_event_of_client(message)]
-        if self._revoked:
-            # Some may belong to another worker by now. Those that are still ours are read again.
-            firsts = {message.partition(): message.offset() for message in reversed(messages)}
-            self.seek({number: firsts[number] or 0 for number in self.assigned if number in firsts})
-            self.ends, messages = {}, []
-        return messages
+        return await asyncio.to_thread(self._poll, limit)
 
     def places(self, offsets: dict[int, int]) -> list[TopicPartition]:
         return [TopicPartition(self.topic, number, offset) for number, offset in offsets.items()]
@@ -69,10 +60,27 @@ class Feed:
     def seek(self, offsets: dict[int, int]) -> None:
         for place in self.places(offsets):
             self.consumer.seek(place)
+            self.ends.pop(place.partition, None)
 
     def watermarks(self, partition: int) -> tuple[int, int]:
         """A partition's first and next offsets as of the last fetch, or negative before one."""
         return self.consumer.get_watermark_offsets(TopicPartition(self.topic, partition), cached=True)
+
+    def _poll(self, limit: int) -> list[Message]:
+        self.ends, self._revoked = {}, set()
+        messages = self.consumer.consume(limit, 0)
+        # With a time-out, consume() would wait for a full batch. So wait for one record, and take the rest.
+        if not messages and (first := self.consumer.poll(WAIT_S)) is not None:
+            messages = [first, *self.consumer.consume(limit, 0)]
+        if any(map(Message.error, messages)):
+            messages = [message for message in messages if not self._is_event_of_client(message)]
+        if self._revoked:
+            # These were fetched before or after the rebalance. Whoever has them now reads them again.
+            firsts = self.ends | {m.partition() or 0: m.offset() or 0 for m in reversed(messages)}
+            self.seek({number: firsts[number] for number in self._revoked & self.assigned & firsts.keys()})
+            self.ends = {number: end for number, end in self.ends.items() if number not in self._revoked}
+            messages = [message for message in messages if message.partition() not in self._revoked]
+        return messages
 
     def _is_event_of_client(self, message: Message) -> bool:
         error = message.error()
@@ -80,7 +88,7 @@ class Feed:
             return False
         if error.code() == KafkaError._PARTITION_EOF:
             self.ends[message.partition() or 0] = message.offset() or 0
-        elif error.fatal() or "AUTHORIZATION" in error.name():
+        elif error.code() == KafkaError._FATAL or "AUTHORIZATION" in error.name():
             raise clients.describe(f"read topic {self.topic!r}", error)
         else:
             log.warning("the consumer reported an error", extra={"topic": self.topic, "reason": error.str()})
@@ -95,6 +103,6 @@ class Feed:
     def _revoke(self, partitions: list[TopicPartition], *, lost: bool) -> None:
         numbers = [place.partition for place in partitions]
         log.info("partitions revoked", extra={"topic": self.topic, "partitions": numbers, "lost": lost})
-        self._revoked = True
+        self._revoked.update(numbers)
         self.assigned.difference_update(numbers)
         self._on_revoke(numbers, lost)

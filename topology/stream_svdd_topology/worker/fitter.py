@@ -7,8 +7,10 @@ import os
 import signal
 import threading
 import time
-from concurrent.futures import ProcessPoolExecutor
+import traceback
 from importlib import import_module
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 
 from stream_svdd.detector import Detector
 from stream_svdd.learning.job import Job, Refusal
@@ -19,59 +21,84 @@ log = logging.getLogger(__name__)
 _LONGEST_FIT_S = 600
 
 
+class Crash(Refusal):
+    """The child died or hung, so nothing is known of the job itself."""
+
+
 class Fitter:
-    """One fit at a time, and a rest as long as each, which holds fitting to half a core."""
+    """One fit at a time, and a rest as long as each, which holds fitting to half a core.
+
+    A plain pipe ends the moment the child does. A pool's queue can hang if its child dies half way.
+    """
 
     def __init__(self, kind: str) -> None:
         self._kind = kind
-        self._pool: ProcessPoolExecutor | None = None
+        self._child: tuple[BaseProcess, Connection] | None = None
         self._rested_s = 0.0
 
     @property
     def rested(self) -> bool:
         return time.monotonic() >= self._rested_s
 
-    def start(self) -> ProcessPoolExecutor:
+    def start(self) -> tuple[BaseProcess, Connection]:
         """Start the child ahead of its first fit, since its imports take seconds."""
-        if self._pool is None:
-            self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _prepare, (self._kind,))
-            self._pool.submit(int)
-        return self._pool
+        if self._child is None or not self._child[0].is_alive():
+            ours, theirs = multiprocessing.Pipe()
+            process = multiprocessing.get_context("spawn").Process(target=_serve, args=(theirs, self._kind))
+            with theirs:
+                process.start()
+            self._child = process, ours
+        return self._child
 
     async def fit(self, job: Job) -> Detector | Refusal:
-        started_s = time.monotonic()
-        outcome: Detector | Refusal
+        started_s, (process, pipe) = time.monotonic(), self.start()
+        log.info("fitting a model", extra={"rows": job.table.rows, "pid": process.pid})
         try:
-            future = asyncio.wrap_future(self.start().submit(_run, job))
-            outcome, busy_s = await asyncio.wait_for(future, _LONGEST_FIT_S)
-        except Exception as error:  # whatever went wrong there, the old model serves on
-            log.exception("a fit crashed")
+            outcome, busy_s = await asyncio.wait_for(asyncio.to_thread(_ask, pipe, job), _LONGEST_FIT_S)
+        except (EOFError, OSError) as error:
             self.stop()
-            outcome, busy_s = Refusal(f"the fit crashed: {type(error).__name__}"), 1.0
+            cause = (
+                f"it took over {_LONGEST_FIT_S} s" if isinstance(error, TimeoutError) else "its process died"
+            )
+            outcome, busy_s = Crash(f"the fit crashed: {cause}"), 1.0
+        if isinstance(outcome, str):
+            log.error("a fit crashed", extra={"exception": outcome})
+            outcome = Refusal(f"the fit crashed: {outcome.splitlines()[-1][:200]}")
         metrics.FITS.inc()
         metrics.FIT_SECONDS.set(time.monotonic() - started_s)
         self._rested_s = time.monotonic() + busy_s
         return outcome
 
     def stop(self) -> None:
-        if self._pool:
-            for child in multiprocessing.active_children():
-                child.kill()  # a pool would wait for the running fit
-            self._pool.shutdown(cancel_futures=True)
-            self._pool = None
+        if self._child:
+            self._child[0].kill()
+            self._child[0].join()
+            self._child = None
 
 
-def _run(job: Job) -> tuple[Detector | Refusal, float]:
-    started_s = time.process_time()
-    return job.run(), time.process_time() - started_s
+def _ask(pipe: Connection, job: Job) -> tuple[Detector | Refusal | str, float]:
+    """Return the outcome or a traceback, and the CPU time that it took."""
+    pipe.send(job)
+    return pipe.recv()  # type: ignore[no-any-return]
 
 
-def _prepare(kind: str) -> None:
+def _serve(pipe: Connection, kind: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and the parent stops us
     threading.Thread(target=_die_with_parent, daemon=True).start()
     os.nice(5)
-    if kind == "flow":
-        import_module("torch")
+    import_module("torch" if kind == "flow" else "sklearn.cluster")
+    while True:
+        try:
+            job = pipe.recv()
+        except (EOFError, OSError):
+            return
+        started_s = time.process_time()
+        outcome: Detector | Refusal | str
+        try:
+            outcome = job.run()
+        except Exception:  # whatever went wrong, the old model serves on
+            outcome = traceback.format_exc()
+        pipe.send((outcome, time.process_time() - started_s))
 
 
 def _die_with_parent() -> None:

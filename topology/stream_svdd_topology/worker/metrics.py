@@ -9,6 +9,7 @@ SCORED = Counter("stream_svdd_events_scored", "Events that got a verdict.")
 REJECTED = Counter("stream_svdd_events_rejected", "Records sent to the rejected topic.")
 TOMBSTONES = Counter("stream_svdd_tombstones", "Records with no value.")
 EXPIRED = Counter("stream_svdd_offsets_expired", "Offsets that retention removed before they were scored.")
+ABORTS = Counter("stream_svdd_transactions_aborted", "Failed transactions, whose events were read again.")
 ALERTS = Counter("stream_svdd_alerts", "Alerts emitted.")
 WRONG_TYPES = Counter("stream_svdd_wrong_types", "Values of the wrong type, scored as missing.", ["field"])
 BATCH_SECONDS = Histogram(

@@ -1,11 +1,11 @@
 """How far each of a scorer's partitions has been handled."""
 
 import logging
-from contextlib import suppress
+import time
 
 from confluent_kafka import KafkaException, TopicPartition
 
-from stream_svdd_topology.broker.clients import TIMEOUT_S
+from stream_svdd_topology.broker import clients
 from stream_svdd_topology.worker import metrics
 from stream_svdd_topology.worker.feed import Feed
 
@@ -19,11 +19,18 @@ class Progress:
         self._uncommitted: dict[int, int] = {}
 
     def resume(self, partitions: list[int]) -> None:
-        with suppress(KafkaException):  # the consumer itself asks again, and reports what is wrong
-            committed = self._feed.consumer.committed(
-                self._feed.places(dict.fromkeys(partitions, 0)), TIMEOUT_S
-            )
-            self._next.update({place.partition: place.offset for place in committed if place.offset >= 0})
+        """Learn where the group left off, however long that takes: a loss could go unseen without it."""
+        places = self._feed.places(dict.fromkeys(partitions, 0))
+        while True:
+            try:
+                committed = self._feed.consumer.committed(places, clients.TIMEOUT_S)
+                break
+            except KafkaException as failure:
+                if "AUTHORIZATION" in failure.args[0].name():
+                    raise clients.describe("read the group's offsets", failure.args[0]) from failure
+                log.warning("waiting for the group's offsets", extra={"reason": failure.args[0].str()})
+                time.sleep(0.5)
+        self._next.update({place.partition: place.offset for place in committed if place.offset >= 0})
 
     def advance(self, nexts: dict[int, int]) -> None:
         """Note offsets before which everything has been emitted."""
@@ -39,7 +46,7 @@ class Progress:
     def check_for_loss(self, firsts: dict[int, int]) -> None:
         """Report a jump that retention caused. Compaction and transactions leave harmless gaps too."""
         for partition, first in firsts.items():
-            expected = self._next.get(partition, first)
+            expected = self._next.setdefault(partition, first)
             if first > expected and (start := min(self._feed.watermarks(partition)[0], first)) > expected:
                 lost = {
                     "topic": self._feed.topic,

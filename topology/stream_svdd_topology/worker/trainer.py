@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import math
+import time
 
 from confluent_kafka import Message
 
@@ -12,11 +14,13 @@ from stream_svdd_topology.worker import metrics
 from stream_svdd_topology.worker.feed import Feed
 from stream_svdd_topology.worker.fitter import Fitter
 from stream_svdd_topology.worker.fleet import Fleet
+from stream_svdd_topology.worker.owner import Owner
 from stream_svdd_topology.worker.term import Term
 
 log = logging.getLogger(__name__)
 
 _BATCH_REPORTS = 20  # few, because the scorer shares the event loop
+_HEAR_FROM_GROUP_S = 5.0
 
 
 class Trainer:
@@ -26,54 +30,60 @@ class Trainer:
         self._fitter = Fitter(wiring.training(settings).recipe.kind)
         self._term: Term | None = None
         self._revoked = False
+        self._claim_at_s = math.inf
+        self._backlog_end = self._read_to = 0
+        fixed = {"enable.auto.commit": False, "auto.offset.reset": "earliest"}  # checkpoints keep the place
         self._feed = Feed(
-            settings,
-            f"{settings.name}.trainer",
-            fleet.ledger.topics.samples,
-            on_assign=lambda _: None,
-            on_revoke=self._lose,
-            auto_commit=False,  # the place to resume from is in the checkpoint
+            settings, f"{settings.name}.trainer", fleet.ledger.topics.samples, fixed, on_revoke=self._lose
         )
 
     async def poll(self) -> list[Message]:
         if self._term:
-            await self._term.tick(caught_up=0 in self._feed.ends)
-        messages = await self._feed.poll(_BATCH_REPORTS)
-        if self._term and (self._revoked or self._term.superseded):
+            await self._term.tick(caught_up=0 in self._feed.ends or self._read_to >= self._backlog_end)
+        messages = [message for message in await self._feed.poll(_BATCH_REPORTS) if message.partition() == 0]
+        if self._revoked:
+            self._revoked, self._claim_at_s = False, math.inf
             self._end_term()
-        self._revoked = False
-        # Waiting for the first word from the partition ensures that it can be sought in.
-        if self._term is None and 0 in self._feed.assigned and (messages or 0 in self._feed.ends):
+        elif self._term and self._term.owner.superseded:
+            # Usually the partition has gone too, and our consumer is about to learn of it.
+            self._claim_at_s = time.monotonic() + _HEAR_FROM_GROUP_S
+            self._end_term()
+        if self._term:
+            return messages
+        # A partition cannot be sought in before the first word from it.
+        if self._claim_at_s == math.inf and (messages or 0 in self._feed.ends):
+            self._claim_at_s = 0
+        if time.monotonic() >= self._claim_at_s:
             await self._take_over()
-            return []
-        return [message for message in messages if message.partition() == 0]
+        return []
 
     def handle(self, messages: list[Message]) -> None:
+        assert self._term
         for message in messages:
-            if self._term:
-                self._term.observe(message.offset() or 0, message.value() or b"")
+            offset = message.offset() or 0
+            self._term.observe(offset, message.value() or b"")
+            self._read_to = offset + 1
 
     async def close(self) -> None:
         if self._term:
             await self._term.close()
-        self._fitter.stop()
         await asyncio.to_thread(self._feed.consumer.close)
 
     async def _take_over(self) -> None:
         self._fitter.start()
-        self._term = await Term.begin(self._settings, self._fleet, self._outbox, self._fitter)
-        self._feed.seek({0: self._term.replay_from})
-        self._feed.ends = {}
+        owner = await Owner.claim(self._fleet, self._outbox)
+        self._term = Term(self._settings, self._fleet, owner, self._fitter)
+        self._read_to, self._backlog_end = -1, self._feed.watermarks(0)[1]
+        self._feed.seek({0: self._term.bookmark.offset})
         metrics.OWNER.set(1)
 
     def _end_term(self) -> None:
-        log.info("no longer the owning trainer")
         if self._term:
+            log.info("no longer the owning trainer")
             self._term.abandon()
-        self._term = None
-        self._fitter.stop()
-        for gauge in (metrics.OWNER, metrics.INCIDENT_OPEN, metrics.WINDOW_ROWS):
-            gauge.set(0)
+            self._term = None
+            for gauge in (metrics.OWNER, metrics.INCIDENT_OPEN, metrics.WINDOW_ROWS):
+                gauge.set(0)
 
     def _lose(self, partitions: list[int], lost: bool) -> None:
         self._revoked |= 0 in partitions
