@@ -20,7 +20,9 @@ PAPER_RECIPES: dict[str, Recipe] = {
     "elt": ELTRecipe(
         clusters=16, neighbours=1, anchor=0, nu=0.05, kernel_width=2, steps=300, widest=math.inf
     ),
-    "flow": FlowRecipe(couplings=4, layers=4, width=256, nu=0.05, jitter=0, learning_rate=1e-3),
+    "flow": FlowRecipe(
+        couplings=4, layers=4, width=256, nu=0.05, jitter=0, epochs=200, learning_rate=1e-3, spheres=1
+    ),
 }
 """The methods as their papers describe them."""
 

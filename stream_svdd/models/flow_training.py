@@ -1,18 +1,16 @@
 """FlowSVDD's training loop: the only module that imports torch."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 import torch
 
 from stream_svdd.arrays import Points
-from stream_svdd.models.flow import FlowModel, FlowRecipe, split
-from stream_svdd.models.nice import AXES, Nice, squared_norms
+from stream_svdd.models.flow import FlowRecipe
+from stream_svdd.models.nice import AXES, Nice, split
 
 MAX_LOG_SCALE = 3.0
 """Unbounded, the scales would stretch an empty direction without end to shrink all the others."""
-MIN_RADIUS = 1e-3
 
 
 def svdd_loss(squares: torch.Tensor, nu: float) -> torch.Tensor:
@@ -21,32 +19,30 @@ def svdd_loss(squares: torch.Tensor, nu: float) -> torch.Tensor:
     return radius_squared + (squares - radius_squared).relu().mean() / nu
 
 
-def train(recipe: FlowRecipe, points: Points, *, seed: int) -> FlowModel:
+def train(recipe: FlowRecipe, points: Points, *, seed: int) -> Nice[Points]:
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     # Drawn on the CPU, so that a seed means the same weights and batches on every device.
     generator = torch.Generator().manual_seed(seed)
-    halves = torch.from_numpy(np.stack(split(points)))
+    halves = torch.from_numpy(np.stack(split(points), dtype=np.float32))
     weights = {
         name: tensor.to(device).requires_grad_()
         for name, tensor in _identity_weights(recipe, halves.shape[1], generator).items()
     }
     flow = Nice(**weights)
     optimiser = torch.optim.Adam(weights.values(), recipe.learning_rate, fused=True)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, recipe.steps)
-    for _ in range(recipe.steps):
+    steps = min(recipe.steps, math.ceil(recipe.epochs * len(points) / recipe.batch_rows))
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
+    for _ in range(steps):
         batch = halves[..., torch.randint(len(points), (recipe.batch_rows,), generator=generator)]
         batch += recipe.jitter * torch.randn(batch.shape, generator=generator)
         optimiser.zero_grad()
-        loss = svdd_loss(squared_norms(*flow.forward(*batch.to(device))), recipe.nu)
-        torch.autograd.backward(loss)
+        latent = torch.cat(flow.forward(*batch.to(device)))
+        torch.autograd.backward(svdd_loss(latent.square().sum(dim=0), recipe.nu))
         torch.nn.utils.clip_grad_norm_(weights.values(), 1.0)
         optimiser.step()
         schedule.step()
         flow.log_scale.data.clamp_(-MAX_LOG_SCALE, MAX_LOG_SCALE)
-    fitted = Nice(**{name: tensor.detach().cpu().numpy() for name, tensor in weights.items()})
-    model = FlowModel(fitted, np.ones(1, np.float32))
-    radius = max(np.quantile(model.distance(points), 1 - recipe.nu), MIN_RADIUS)
-    return replace(model, radius=np.full(1, radius, np.float32))
+    return Nice(**{name: tensor.detach().cpu().numpy() for name, tensor in weights.items()})
 
 
 def _identity_weights(recipe: FlowRecipe, half: int, generator: torch.Generator) -> dict[str, torch.Tensor]:
