@@ -12,7 +12,7 @@ from stream_svdd import ELTSVDD, LTSVDD, FlowSVDD, RecordDetector
 from stream_svdd.errors import UserError
 
 QUICK = {"steps": 10}
-ESTIMATORS = [LTSVDD(), ELTSVDD(), FlowSVDD(options=QUICK)]
+ESTIMATORS = [LTSVDD(), ELTSVDD(), FlowSVDD()]
 each_estimator = pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda e: type(e).__name__)
 
 
@@ -40,6 +40,15 @@ def frame():
 def test_scikit_learn_s_own_checks(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # or one check skips itself
     check(estimator)
+
+
+@each_estimator
+def test_a_score_does_not_depend_on_the_other_rows(estimator):
+    # scikit-learn checks this on too few rows to catch float32 rounding every time.
+    rows = normal(300, 9)
+    estimator.fit(rows)
+    alone = [estimator.score_samples([row])[0] for row in rows]
+    np.testing.assert_allclose(estimator.score_samples(rows), alone, rtol=1e-9)
 
 
 def test_column_names_are_checked_as_scikit_learn_does():
@@ -142,6 +151,7 @@ def test_input_of_the_wrong_shape_is_named(wrap):
         ({"preset": "papers"}, "no preset 'papers'; choose from default, paper"),
         ({"options": {"mu": 1}}, "no option 'mu'; choose from .*nu"),
         ({"contamination": 0.9}, "contamination must be"),
+        ({"false_alarm_rate": 2}, "false-alarm rate lies between"),
     ],
 )
 def test_a_wrong_setting_is_named(settings, cause):
