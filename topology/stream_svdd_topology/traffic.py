@@ -58,7 +58,7 @@ def follow(
     settings: Settings, topic: str, *, from_start: bool, idle_s: float | None
 ) -> Iterator[dict[str, Any]]:
     recent: OrderedDict[object, None] = OrderedDict()
-    for message in reading.read(settings, topic, from_start=from_start, idle_s=idle_s):
+    for message in reading.read(settings, topic, since_ms=0 if from_start else reading.NOW, idle_s=idle_s):
         try:
             record = json.loads(message.value() or b"")
             identity = str(record["id"]), str(record.get("state"))

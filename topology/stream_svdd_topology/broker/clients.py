@@ -14,6 +14,7 @@ from stream_svdd.errors import UserError
 from stream_svdd_topology.settings import Settings
 
 TIMEOUT_S = 10.0
+ACL_HINT = "docs/security.md lists the ACLs needed"
 
 CONSUMER: dict[str, Any] = {
     "auto.offset.reset": "earliest",
@@ -84,7 +85,7 @@ def explained(action: str) -> Iterator[None]:
 
 
 def describe(action: str, error: KafkaError) -> UserError:
-    hint = "; docs/security.md lists the ACLs needed" if "AUTHORIZATION" in error.name() else ""
+    hint = f"; {ACL_HINT}" if "AUTHORIZATION" in error.name() else ""
     return UserError(f"cannot {action}: {error.str()}{hint}")
 
 

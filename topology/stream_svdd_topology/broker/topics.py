@@ -1,22 +1,32 @@
 """The topics of one detector, and how each is kept."""
 
 import logging
+import time
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
-from confluent_kafka import KafkaError, KafkaException
-from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, ResourceType  # type: ignore[attr-defined]
+from confluent_kafka import KafkaError, KafkaException, TopicCollection
+from confluent_kafka.admin import (  # type: ignore[attr-defined]
+    AclOperation,
+    AdminClient,
+    ClusterMetadata,
+    ConfigResource,
+    NewTopic,
+    ResourceType,
+)
 
 from stream_svdd.errors import UserError
-from stream_svdd_topology.broker.clients import TIMEOUT_S, explained
+from stream_svdd_topology.broker.clients import ACL_HINT, TIMEOUT_S, explained
 from stream_svdd_topology.settings import Settings
 
 log = logging.getLogger(__name__)
 
 RECORD_BYTES = 1_000_000
 """The largest record that we write, just under a stock broker's limit."""
+
+Configs = dict[str, dict[str, object]]
+"""Settings by topic."""
 
 _MIB, _DAY_MS = 2**20, 86_400_000
 # Kafka cleans only closed segments, so small ones are what keeps a topic small.
@@ -44,7 +54,7 @@ class Topics:
         own = ("rejected", "incidents", "samples", "models", "control", "state")
         return cls(settings.input, settings.output, *(f"{settings.name}.{suffix}" for suffix in own))
 
-    def configs(self) -> dict[str, dict[str, object]]:
+    def configs(self) -> Configs:
         """Our own topics have one partition. The two public ones take the broker's defaults."""
         return {
             self.input: {},
@@ -58,44 +68,82 @@ class Topics:
         }
 
 
-def ensure(admin: AdminClient, configs: dict[str, dict[str, object]]) -> int:
-    """Create the topics that are missing, and return the size of the largest record that all of them take."""
-    missing = _missing(admin, configs)
-    requests = [
-        NewTopic(name, 1 if configs[name] else -1, config={k: str(v) for k, v in configs[name].items()})
-        for name in missing
-    ]
-    failures = {}
-    for name, future in (
-        admin.create_topics(requests, request_timeout=TIMEOUT_S) if requests else {}
+def prepare(admin: AdminClient, settings: Settings) -> int:
+    """``ensure`` a worker's topics, and check its rights now: some are first used weeks later."""
+    topics = Topics.of(settings)
+    largest = ensure(admin, topics.configs())
+    if not _answers_admin_calls(admin):
+        return largest
+    needed = {name: {AclOperation.READ, AclOperation.WRITE} for name in topics.configs()}
+    needed |= {name: {AclOperation.READ} for name in (topics.input, topics.control)}
+    needed |= {name: {AclOperation.WRITE} for name in (topics.output, topics.rejected)}
+    lacking = []
+    for name, future in admin.describe_topics(
+        TopicCollection(list(needed)), include_authorized_operations=True, request_timeout=TIMEOUT_S
     ).items():
-        try:
-            future.result()
-            log.info("created a topic", extra={"topic": name})
-        except KafkaException as failure:
-            if failure.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-                failures[name] = failure.args[0].str()
-    if failures:
-        wanted = "; ".join(_recipe(name, configs[name]) for name in failures)
-        raise UserError(
-            f"cannot create topics ({next(iter(failures.values()))}). Create, and allow access to: {wanted}"
-        )
-    return _check(admin, configs)
+        with explained(f"describe topic {name!r}"):
+            allowed = future.result().authorized_operations or needed[name]  # not every broker says
+        lacking += sorted(f"{right.name.title()} on topic {name!r}" for right in needed[name] - set(allowed))
+    if lacking:
+        raise UserError(f"this client lacks the permission {', '.join(lacking)}; {ACL_HINT}")
+    return largest
+
+
+def ensure(admin: AdminClient, configs: Configs) -> int:
+    """Create the topics that are missing, and return the size of the largest record that all of them take."""
+    if missing := _missing(admin, configs):
+        _create(admin, {name: configs[name] for name in missing})
+    return _check(admin, configs) if _answers_admin_calls(admin) else RECORD_BYTES
 
 
 def require(admin: AdminClient, names: Iterable[str]) -> None:
     if missing := _missing(admin, names):
         raise UserError(
-            f"there is no topic {missing[0]!r} that this client may see: check --name and the ACLs, "
+            f"there is no topic {missing[0]!r} that this client may see: check the name and the ACLs, "
             "or start a worker first"
         )
 
 
-def _missing(admin: AdminClient, names: Iterable[str]) -> list[str]:
+def listing(admin: AdminClient) -> ClusterMetadata:
     # Asking for a topic by name could make the broker create it, with the wrong settings.
     with explained("list topics"):
-        present = admin.list_topics(timeout=TIMEOUT_S).topics
+        return admin.list_topics(timeout=TIMEOUT_S)
+
+
+def _missing(admin: AdminClient, names: Iterable[str]) -> list[str]:
+    present = listing(admin).topics
     return [name for name in names if name not in present]
+
+
+def _answers_admin_calls(admin: AdminClient) -> bool:
+    """The demo's embedded broker has no controller, and each such call would wait out its time."""
+    cluster = listing(admin)
+    return cluster.controller_id in cluster.brokers
+
+
+def _create(admin: AdminClient, configs: Configs) -> None:
+    requests = [
+        NewTopic(name, 1 if config else -1, config={key: str(value) for key, value in config.items()})
+        for name, config in configs.items()
+    ]
+    failures = {}
+    for name, future in admin.create_topics(requests, request_timeout=TIMEOUT_S).items():
+        try:
+            future.result()
+            log.info("created a topic", extra={"topic": name})
+        except KafkaException as failure:
+            if failure.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                failures[name] = failure.args[0].str().rstrip(".")
+    if failures:
+        wanted = "; ".join(_recipe(name, configs[name]) for name in failures)
+        raise UserError(
+            f"cannot create topics ({next(iter(failures.values()))}). Create, and allow access to: {wanted}"
+        )
+    # The brokers hear of a new topic a moment after the controller does.
+    deadline = time.monotonic() + TIMEOUT_S
+    while _missing(admin, configs) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    require(admin, configs)
 
 
 def _recipe(name: str, config: dict[str, object]) -> str:
@@ -103,17 +151,19 @@ def _recipe(name: str, config: dict[str, object]) -> str:
     return f"{name} (1 partition, {details})" if config else name
 
 
-def _check(admin: AdminClient, configs: dict[str, dict[str, object]]) -> int:
+def _check(admin: AdminClient, configs: Configs) -> int:
     largest = RECORD_BYTES
     resources = [ConfigResource(ResourceType.TOPIC, name) for name in configs]
-    for resource, future in admin.describe_configs(resources, request_timeout=2).items():
-        with suppress(KafkaException):  # reading a topic's settings is a permission that we can do without
+    for resource, future in admin.describe_configs(resources, request_timeout=TIMEOUT_S).items():
+        with explained(f"read the settings of topic {resource.name!r}"):
+            if (failure := future.exception()) and "AUTHORIZATION" in failure.args[0].name():
+                continue  # a permission that we can do without
             actual = {key: entry.value for key, entry in future.result().items()}
-            wanted = configs[resource.name].get("cleanup.policy")
-            if wanted and actual["cleanup.policy"] != wanted:
-                raise UserError(
-                    f"topic {resource.name!r} has cleanup.policy={actual['cleanup.policy']}, "
-                    f"which would lose records that are still needed: set it to {wanted}"
-                )
-            largest = min(largest, int(actual["max.message.bytes"]))
+        wanted = configs[resource.name].get("cleanup.policy")
+        if wanted and actual.get("cleanup.policy", wanted) != wanted:
+            raise UserError(
+                f"topic {resource.name!r} has cleanup.policy={actual['cleanup.policy']}, "
+                f"which would lose records that are still needed: set it to {wanted}"
+            )
+        largest = min(largest, int(actual.get("max.message.bytes", largest)))
     return largest

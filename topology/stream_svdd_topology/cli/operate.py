@@ -11,13 +11,13 @@ from stream_svdd_topology.cli.options import settings
 from stream_svdd_topology.settings import Settings
 
 if TYPE_CHECKING:
-    from stream_svdd_topology.operations import Operator
+    from stream_svdd_topology.operations.orders import Operator
 
 
-def _operator(chosen: Settings) -> "Operator":
-    from stream_svdd_topology.operations import Operator
+def _operator(chosen: Settings, *, create: bool = False) -> "Operator":
+    from stream_svdd_topology.operations.orders import Operator
 
-    return click.get_current_context().with_resource(Operator(chosen))
+    return click.get_current_context().with_resource(Operator(chosen, create=create))
 
 
 def _table(rows: list[dict[str, object]], as_json: bool) -> None:
@@ -36,7 +36,7 @@ def _table(rows: list[dict[str, object]], as_json: bool) -> None:
 @settings("kafka")
 def status(chosen: Settings, as_json: bool) -> None:
     """Show the lag, the serving model, the rates, and what the trainer is doing."""
-    from stream_svdd_topology.status import report
+    from stream_svdd_topology.operations.status import report
 
     show(report(_operator(chosen)), as_json=as_json)
 
@@ -78,11 +78,9 @@ def show_model(chosen: Settings, version: int | None, target: Path | None, as_js
 def publish(chosen: Settings, path: Path, pin: bool) -> None:
     """Send a model file to every scorer."""
     from stream_svdd import model_file
-    from stream_svdd_topology.broker import clients, topics
 
     detector = model_file.load(path)
-    topics.ensure(clients.admin(chosen), topics.Topics.of(chosen).configs())
-    click.echo(_operator(chosen).publish(detector, pin=pin))
+    click.echo(_operator(chosen, create=True).publish(detector, pin=pin))
 
 
 @models.command("pin")

@@ -19,7 +19,7 @@ from stream_svdd_topology.broker.catalog import Manifest, Record
 from stream_svdd_topology.broker.ledger import Ledger
 from stream_svdd_topology.broker.outbox import Outbox
 from stream_svdd_topology.broker.records import FREEZE, MARK, PIN
-from stream_svdd_topology.evidence import alerted_events
+from stream_svdd_topology.operations.evidence import alerted_events
 from stream_svdd_topology.settings import Settings
 
 MOST_MARKS = 200
@@ -28,13 +28,12 @@ MOST_MARKS = 200
 class Operator:
     """Each order returns a line that says what it did."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings, self.admin, self._topics = (
-            settings,
-            clients.admin(settings),
-            topics.Topics.of(settings),
-        )
-        topics.require(self.admin, [self._topics.models, self._topics.control, self._topics.state])
+    def __init__(self, settings: Settings, *, create: bool = False) -> None:
+        """With ``create``, an order may come before the detector's first worker."""
+        self.settings, self.admin = settings, clients.admin(settings)
+        self._topics = own = topics.Topics.of(settings)
+        needed = {name: own.configs()[name] for name in (own.models, own.control, own.state, own.incidents)}
+        (topics.ensure if create else topics.require)(self.admin, needed)
         self.ledger = Ledger(settings, self.admin, with_state=True)
 
     def __enter__(self) -> Self:

@@ -1,0 +1,1 @@
+"""Look at a running detector, and give it orders, through Kafka alone."""
