@@ -28,6 +28,14 @@ class Training:
     false_alarm_rate: float = 0.001
     seed: int = 0
 
+    def __post_init__(self) -> None:
+        if not 1e-9 <= self.false_alarm_rate <= 0.25:
+            raise UserError(
+                f"a false-alarm rate lies between 1e-9 and 0.25, and {self.false_alarm_rate} does not"
+            )
+        if self.seed < 0:
+            raise UserError(f"a seed cannot be negative, and {self.seed} is")
+
 
 def train(
     table: Table,

@@ -8,6 +8,7 @@ import numpy as np
 
 from stream_svdd.arrays import Floats
 from stream_svdd.features.cells import Cells, meaning, to_numbers
+from stream_svdd.features.derived import CALENDAR, is_derived, source
 from stream_svdd.features.table import Table
 
 MAX_CATEGORIES = 1000
@@ -36,6 +37,8 @@ def find_fields(table: Table) -> Fields:
     fields = Fields([], [], {})
     for name, cells in table.compact().columns.items():
         values = present(cells)
+        if is_derived(name):
+            continue
         if len(values) < max(1, table.rows / 100):
             reason: str | None = "almost always missing"
         elif _ID_NAME.search(name):
@@ -51,6 +54,10 @@ def find_fields(table: Table) -> Fields:
                 fields.categories.append(name)
         if reason is not None:
             fields.left_out[name] = reason
+    sources = {*fields.numbers, *CALENDAR}
+    for name, cells in table.columns.items():
+        if is_derived(name) and source(name) in sources and np.mean(np.isfinite(to_numbers(cells)[0])) > 0.1:
+            fields.numbers.append(name)
     return fields
 
 

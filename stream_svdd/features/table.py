@@ -70,6 +70,9 @@ class Table:
         kept = {name: cells for name, cells in self.columns.items() if not is_within(name, names)}
         return type(self)(kept, self.rows)
 
+    def beside(self, columns: Mapping[str, Cells]) -> Self:
+        return type(self)({**self.columns, **columns}, self.rows)
+
     def compact(self) -> Self:
         return type(self)({name: compact(cells) for name, cells in self.columns.items()}, self.rows)
 

@@ -8,6 +8,8 @@ import numpy as np
 
 from stream_svdd.arrays import Ints, Mask
 from stream_svdd.detector import Detector
+from stream_svdd.entities.temporal import unlearnable
+from stream_svdd.features.derived import is_derived
 from stream_svdd.learning.incidents import Incident, Watch
 from stream_svdd.learning.job import Job, Refusal
 from stream_svdd.learning.marks import Mark
@@ -125,7 +127,7 @@ class Learner:
             if self._learnable(rows).sum() < min(self.policy.warmup // 2, _LEAST_WINDOW):
                 return None
         job = Job(
-            table=rows.table,
+            table=rows.table.without(unlearnable(rows.times_ms)),
             learnable=self._learnable(rows),
             regimes=self._regimes(rows),
             training=replace(self._training, seed=self._training.seed + memory.fits),
@@ -197,7 +199,8 @@ class Learner:
         table = rows.table.take(incident.covers(rows) & (rows.scores > 1))
         if self.serving is None or table.rows == 0:
             return False
-        points = self.serving.score(table).points
+        points = self.serving.encoder.encode(table.without(list(filter(is_derived, table.columns))))[0]
+        points = np.nan_to_num(points)
         return bool(np.mean((points == np.median(points, axis=0)).all(axis=1)) >= 0.9)
 
     def _learnable(self, rows: Sample) -> Mask:

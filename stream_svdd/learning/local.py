@@ -7,6 +7,7 @@ import numpy as np
 
 from stream_svdd.arrays import Floats, Ints
 from stream_svdd.detector import Detector
+from stream_svdd.entities.stage import Stage
 from stream_svdd.errors import UserError
 from stream_svdd.features.cells import Cells
 from stream_svdd.features.roles import Roles
@@ -46,6 +47,7 @@ class LocalLoop:
         self.incidents: list[Incident] = []
         """One entry for each change of state."""
         self._roles = roles or Roles()
+        self._stage = Stage(self._roles)
         self._sampler = Sampler(policy.retrain_interval_s)
         self._step = int(np.clip(policy.retrain_events // 20, 50, 2000))
         self._waiting: list[Table] = []
@@ -53,7 +55,7 @@ class LocalLoop:
         self._previous: Detector | None = None
         if start:
             self._published = start.version
-            self.learner.serve(start)
+            self._serve(start)
 
     @property
     def detector(self) -> Detector | None:
@@ -96,11 +98,12 @@ class LocalLoop:
     def _place(self, table: Table) -> _Rows:
         self._offset += table.rows
         offsets = np.arange(self._offset - table.rows, self._offset)
-        return _Rows(table, self._roles, np.zeros_like(offsets), offsets)
+        return _Rows(self._stage.extend(table), self._roles, np.zeros_like(offsets), offsets)
 
     def _score(self, detector: Detector, table: Table) -> Verdicts:
-        scores = detector.score(table).scores
-        self._sampler.add(self._place(table), scores)
+        rows = self._place(table)
+        scores = detector.score(rows.table).scores
+        self._sampler.add(rows, scores)
         if self._offset % self._step == 0:
             self._learn(detector.version)
         return Verdicts(table, detector, scores)
@@ -111,7 +114,13 @@ class LocalLoop:
             self.incidents += learner.observe(report)
         if learner.review.flooded and self._previous:
             self.incidents += learner.roll_back()
-            learner.serve(self._previous)
+            self._serve(self._previous)
         if (job := learner.next_job()) and (candidate := learner.finish(job.run())):
             self._previous, self._published = learner.serving, self._published + 1
-            learner.serve(replace(candidate, version=self._published))
+            self._serve(replace(candidate, version=self._published))
+
+    def _serve(self, detector: Detector) -> None:
+        if self.detector is None:
+            self._stage = Stage(self._roles)  # the warm-up will be read again
+        self._stage.follow(detector)
+        self.learner.serve(detector)

@@ -4,7 +4,6 @@ import logging
 import math
 
 import numpy as np
-from river.drift import ADWIN
 
 from stream_svdd.detector import Detector
 from stream_svdd.learning import shape
@@ -21,6 +20,8 @@ class Review:
     """Looks at a few hundred rows at a time, for drift, a change of shape, and a flood after a swap."""
 
     def __init__(self, policy: Policy) -> None:
+        from river.drift import ADWIN  # it takes a second, and only a trainer needs it
+
         self.drifted = False
         self.flooded = False
         """The serving model floods, where the one before it would not."""

@@ -1,10 +1,13 @@
 """Fields that the producer has added, dropped or given another type."""
 
+from itertools import filterfalse
+
 import numpy as np
 
 from stream_svdd.arrays import Ints
 from stream_svdd.detector import Detector
 from stream_svdd.features.cells import Cells
+from stream_svdd.features.derived import is_derived
 from stream_svdd.features.table import Table
 
 _MISSING, _NUMBER, _TEXT = range(3)
@@ -16,10 +19,10 @@ def changes(detector: Detector, recent: Table) -> set[str]:
     encoder, found = detector.encoder, set()
     known = {*encoder.names, *detector.left_out}
     for name in recent.columns.keys() - known:
-        if np.mean(_types(recent.columns[name]) != _MISSING) > 0.5:
+        if not is_derived(name) and np.mean(_types(recent.columns[name]) != _MISSING) > 0.5:
             found.add(f"{name!r} is new")
     texts = {c.name for c in encoder.categories if all(isinstance(value, str) for value in c.values)}
-    for name in encoder.names:
+    for name in filterfalse(is_derived, encoder.names):
         counts = np.bincount(_types(recent.column(name)), minlength=3)
         if counts[_MISSING] == recent.rows:
             found.add(f"{name!r} is gone")

@@ -15,6 +15,7 @@ from stream_svdd.evaluation import evaluate, read_labels
 from stream_svdd.features.roles import KEY, Roles
 from stream_svdd.features.table import Table
 from stream_svdd.files import read_tables, write_tables
+from stream_svdd.learning.local import LocalLoop
 from stream_svdd.training import train
 from stream_svdd.verdicts import Verdicts
 from stream_svdd_topology import wiring
@@ -57,8 +58,6 @@ def score_file(settings: Settings, model: Path, data: Path, target: Path | None)
 
 
 def backtest_file(settings: Settings, data: Path, target: Path | None) -> Facts:
-    from stream_svdd.learning.local import LocalLoop  # River takes a second to import
-
     roles = wiring.roles(settings)
     loop = LocalLoop(
         wiring.policy(settings), wiring.training(settings), roles, wiring.starting_model(settings)

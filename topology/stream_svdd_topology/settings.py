@@ -20,26 +20,26 @@ def duration(text: object) -> float:
     """
     match = re.fullmatch(r"(\d+(?:\.\d+)?) ?(ms|s|m|h|d)?", str(text).strip())
     if not match:
-        raise ValueError(f"{text!r} is not a duration such as 30s, 5m or 2h")
+        raise click.BadParameter(f"{text!r} is not a duration such as 30s, 5m or 2h")
     return float(match[1]) * _SECONDS[match[2] or "s"]
 
 
 def address(text: str) -> str:
     host, _, port = text.rpartition(":")
     if not host or not port.isdecimal() or int(port) > 65535:
-        raise ValueError(f"{text!r} is not HOST:PORT")
+        raise click.BadParameter(f"{text!r} is not HOST:PORT")
     return text
 
 
 def topic(text: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9._-]{1,200}", text):
-        raise ValueError(f"{text!r} cannot name a topic: use letters, digits, '.', '_' and '-'")
+        raise click.BadParameter(f"{text!r} cannot name a topic: use letters, digits, '.', '_' and '-'")
     return text
 
 
 def assignment(text: str) -> str:
     if "=" not in text:
-        raise ValueError("expected KEY=VALUE")  # the text itself may be a secret
+        raise click.BadParameter("expected KEY=VALUE")  # the text itself may be a secret
     return text
 
 
@@ -114,7 +114,6 @@ class Settings:
     def __post_init__(self) -> None:
         if self.input == self.output:
             raise UserError(f"--input and --output are both {self.input!r}: alerts would be scored as events")
-        if self.entity in self.private:
-            raise UserError(
-                f"{self.entity!r} cannot be both --entity and --private, since alerts name their entity"
-            )
+        for flag, name in (("--entity", self.entity), ("--time", self.time)):
+            if name and any(re.match(rf"{re.escape(hidden)}($|[.\[])", name) for hidden in self.private):
+                raise UserError(f"{name!r} cannot be both {flag} and --private, since every alert states it")

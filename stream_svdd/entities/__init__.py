@@ -1,0 +1,1 @@
+"""State for each entity: a stage that adds columns before the pure scorer."""

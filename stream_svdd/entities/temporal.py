@@ -1,0 +1,116 @@
+"""How each number moves: features from an entity's own recent past.
+
+All of them are medians over a finite past, so a wild value leaves no trace in the rows after it, and a
+row's features do not depend on where batches begin.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_svdd.arrays import Floats, Ints, Mask
+from stream_svdd.entities.store import Groups, Store
+from stream_svdd.features.derived import CALENDAR, DAY, WEEK
+
+_BLOCK = 8  # events averaged at a time
+_BLOCKS = 7  # the moving level is the median of this many averages
+_TIMES = 5
+_DAY_MS = 86_400_000
+
+
+def blanks(width: int) -> dict[str, NDArray[Any]]:
+    return {
+        "values": np.full((_BLOCK, width), np.nan),
+        "averages": np.full((_BLOCKS, width), np.nan),
+        "in_order": np.array(0),
+        "times_ms": np.full(_TIMES, -np.inf),
+        "latest_ms": np.array(-np.inf),
+    }
+
+
+def derive(store: Store, groups: Groups, numbers: Floats, times_ms: Floats) -> tuple[Floats, Floats, Floats]:
+    """Map sorted rows to the columns of ``derived.TEMPORAL``. They are NaN for late rows and new entities."""
+    timely = _are_timely(store, groups, times_ms)
+    sizes = np.bincount(groups.of_rows[timely], minlength=len(groups.sizes))
+    groups, values = Groups(groups.order[timely], groups.slots, sizes), numbers[timely]
+    before = np.repeat(store["in_order"][groups.slots], sizes) + groups.ranks
+    store["in_order"][groups.slots] += sizes
+
+    line, at = _extend(store["values"], groups.slots, sizes, np.where(np.abs(values) < 1e300, values, np.nan))
+    change = values - _middle(line[at - 1], line[at - 2], line[at - 3])
+    change[before < 3] = np.nan
+
+    closes = (before + 1) % _BLOCK == 0
+    blocks = line[at[closes] - np.arange(_BLOCK)[:, None]]
+    known = ~np.isnan(blocks)
+    with np.errstate(invalid="ignore"):
+        averages = np.where(known, blocks, 0).sum(axis=0) / known.sum(axis=0)
+    closed = np.bincount(groups.of_rows[closes], minlength=len(sizes))
+    line, _ = _extend(store["averages"], groups.slots, closed, averages)
+    # Where the last average before each row lies. Rows that share one share their medians too.
+    lasts, shared = np.unique(
+        (groups.of_rows + 1) * _BLOCKS - 1 + closes.cumsum() - closes, return_inverse=True
+    )
+    level = _median(line[lasts - np.arange(_BLOCKS)[:, None]])[shared]
+    level[before < _BLOCK * _BLOCKS] = np.nan
+    recent = _middle(line[lasts], line[lasts - 1], line[lasts - 2])[shared]
+    # Once a value is back at its level, its smoothed form must not linger where an episode was.
+    recent = np.clip(recent, np.minimum(values, level), np.maximum(values, level))
+
+    columns = np.full((3, *numbers.shape), np.nan)
+    with np.errstate(over="ignore", invalid="ignore"):
+        columns[:, timely] = change, values - level, recent
+    return columns[0], columns[1], columns[2]
+
+
+def calendar(times_ms: Floats) -> dict[str, Floats]:
+    """The time of day and of week, each as a point on a circle."""
+    day, week = (2 * np.pi * (times_ms % period / period) for period in (_DAY_MS, 7 * _DAY_MS))
+    return dict(zip(CALENDAR, (np.sin(day), np.cos(day), np.sin(week), np.cos(week)), strict=True))
+
+
+def unlearnable(times_ms: Floats) -> list[str]:
+    """The calendar columns whose cycle these times have not been through often enough."""
+    known = times_ms[~np.isnan(times_ms)]
+    days = float(np.ptp(np.quantile(known, [0.01, 0.99]))) / _DAY_MS if len(known) else 0
+    return [*(DAY if days < 3 else ()), *(WEEK if days < 21 else ())]
+
+
+def _are_timely(store: Store, groups: Groups, times_ms: Floats) -> Mask:
+    """A row is late if its entity has moved on. It takes most of five times to move, so a wrong one cannot."""
+    line, at = _extend(store["times_ms"], groups.slots, groups.sizes, np.nan_to_num(times_ms, nan=-np.inf))
+    now_ms = np.sort(line[at[:, None] - np.arange(_TIMES)], axis=1)[:, _TIMES // 2]
+    # Complex numbers sort by their real part first, which restarts the running maximum for each entity.
+    keyed = groups.of_rows.astype(np.complex128)
+    keyed.imag = np.maximum(now_ms, np.repeat(store["latest_ms"][groups.slots], groups.sizes))
+    latest_ms = np.maximum.accumulate(keyed).imag
+    store["latest_ms"][groups.slots] = latest_ms[groups.sizes.cumsum() - 1]
+    timely: Mask = ~(times_ms < latest_ms)
+    return timely
+
+
+def _extend(history: Floats, slots: Ints, sizes: Ints, values: Floats) -> tuple[Floats, Ints]:
+    """Lay each entity's history and new values end to end, and keep the tail as its history.
+
+    Also return where the new values lie in that line.
+    """
+    depth = history.shape[1]
+    line = np.empty((len(slots) * depth + len(values), *history.shape[2:]))
+    ends = (sizes + depth).cumsum()
+    at = np.arange(len(values)) + np.repeat(np.arange(1, len(slots) + 1) * depth, sizes)
+    line[(ends - sizes)[:, None] - np.arange(depth, 0, -1)], line[at] = history[slots], values
+    history[slots] = line[ends[:, None] - np.arange(depth, 0, -1)]
+    return line, at
+
+
+def _middle(a: Floats, b: Floats, c: Floats) -> Floats:
+    middle: Floats = np.fmax(np.fmin(a, b), np.fmin(np.fmax(a, b), c))
+    return middle
+
+
+def _median(stack: Floats) -> Floats:
+    """Along the first axis, passing over NaN; ``np.nanmedian`` is many times slower."""
+    middle = (np.count_nonzero(~np.isnan(stack), axis=0) - 1) // 2
+    median: Floats = np.take_along_axis(np.sort(stack, axis=0), middle[None], axis=0)[0]
+    return median

@@ -1,0 +1,27 @@
+"""The names of the columns that we derive, which travel beside the user's own fields."""
+
+CHANGE = "@change"
+"""A number, less the median of its last three values."""
+SWING = "@swing"
+"""A number, less its moving level."""
+RECENT = "@recent"
+"""A number with its noise smoothed away."""
+TEMPORAL = (CHANGE, SWING, RECENT)
+
+DAY = ("@day.sin", "@day.cos")
+WEEK = ("@week.sin", "@week.cos")
+CALENDAR = (*DAY, *WEEK)
+"""Context for the other fields, and never a reason."""
+
+
+def source(name: str) -> str:
+    """The user's field that a column comes from.
+
+    >>> source("load@change"), source("load"), source("me@home")
+    ('load', 'load', 'me@home')
+    """
+    return name.rpartition("@")[0] if name.endswith(TEMPORAL) else name
+
+
+def is_derived(name: str) -> bool:
+    return name in CALENDAR or source(name) != name
