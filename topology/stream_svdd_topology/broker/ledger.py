@@ -3,9 +3,10 @@
 import logging
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 
 import msgspec
-from confluent_kafka import OFFSET_BEGINNING, KafkaError, Message, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, Message, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
 from stream_svdd import wire
@@ -77,6 +78,10 @@ class Ledger:
         self._admin.poll(0)
         ends = {}
         for place, answer in self._admin.list_offsets(wanted, request_timeout=_PATIENCE_S).items():
+            if answer.exception():
+                # Left alone, the client would go on asking a former leader for minutes.
+                with suppress(KafkaException):
+                    self._admin.list_topics(place.topic, 1)
             with clients.explained(f"read topic {place.topic!r}"):
                 ends[place.topic] = answer.result().offset
         return ends

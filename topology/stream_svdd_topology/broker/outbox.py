@@ -2,7 +2,8 @@
 
 import uuid
 from collections.abc import Callable, Iterable
-from typing import Any
+from contextlib import suppress
+from typing import Any, cast
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
@@ -11,6 +12,8 @@ from stream_svdd_topology.broker.topics import RECORD_BYTES
 from stream_svdd_topology.settings import Settings
 
 _PROCESS = uuid.uuid4().hex[:12]
+# The client raises a fatal error and then goes on with its callbacks, which wraps it in SystemErrors.
+_RAISED = KafkaException, SystemError
 # No second try can get past these.
 _PERMANENT = {
     KafkaError.CLUSTER_AUTHORIZATION_FAILED,
@@ -70,8 +73,11 @@ class Outbox:
 
     def flush(self) -> None:
         """Block until every record is acknowledged, or raise."""
-        while self._producer.flush(0.5):
-            pass
+        try:
+            while self._producer.flush(0.5):
+                pass
+        except _RAISED as failure:
+            raise clients.describe("write to Kafka", _error_of(failure)) from failure
         for topic, error in self._failures.items():
             raise clients.describe(f"write to topic {topic!r}", error)
 
@@ -120,12 +126,13 @@ class TransactionalOutbox(Outbox):
             try:
                 call(*arguments)
                 return
-            except KafkaException as failure:
-                if not failure.args[0].retriable():
-                    self._fail("use a transaction", failure.args[0])
+            except _RAISED as failure:
+                if not (error := _error_of(failure)).retriable():
+                    self._fail("use a transaction", error)
 
     def _fail(self, action: str, error: KafkaError) -> None:
-        self._producer.poll(0)  # a record's own report says more than the transaction's
+        with suppress(*_RAISED):
+            self._producer.poll(0)  # a record's own report says more than the transaction's
         reports = [(f"write to topic {topic!r}", cause) for topic, cause in self._failures.items()]
         for attempt, cause in [*reports, (action, error)]:
             if cause.code() in _PERMANENT:
@@ -136,3 +143,9 @@ class TransactionalOutbox(Outbox):
         # A killed worker's open transaction holds readers back until it times out.
         identity = {"transactional.id": f"{settings.name}-{_PROCESS}"}
         return identity | {"transaction.timeout.ms": 10_000, "message.timeout.ms": 10_000}
+
+
+def _error_of(failure: BaseException) -> KafkaError:
+    while failure.__cause__:
+        failure = failure.__cause__
+    return cast(KafkaError, failure.args[0])
