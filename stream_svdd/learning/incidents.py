@@ -12,6 +12,7 @@ from stream_svdd.learning.reports import Report, Sample
 
 _EVIDENCE = 20.0  # the log-likelihood ratio that opens a run: by chance, under once in e**20 events
 _SILENCE_MS = 600_000
+_LEAST_GAP_MS = 1000  # partitions do not see a change at quite the same time
 _KEPT_INCIDENTS = 100
 
 
@@ -51,6 +52,11 @@ class Incident:
     @property
     def alerts(self) -> int:
         return sum(span.alerts for span in self.spans.values())
+
+    def settle(self, state: Literal["closed", "accepted"]) -> "Incident":
+        """Return a copy to announce."""
+        self.state, self.settled_ms = state, self.end_ms
+        return deepcopy(self)
 
     def covers(self, sample: Sample) -> Mask:
         covered = np.zeros(len(sample), dtype=bool)
@@ -144,12 +150,11 @@ class Watch:
         incident = self.open
         if incident is None:
             return []
-        incident.state, incident.settled_ms = state, incident.end_ms
         if state == "closed":
             for lane in self.lanes.values():
                 if lane.incident == incident.id:
                     lane.end_run()
-        return [deepcopy(incident)]
+        return [incident.settle(state)]
 
     def relink(self) -> None:
         """After loading from storage, make each running span and its incident's copy one object again."""
@@ -175,11 +180,11 @@ class Watch:
         return lane
 
     def _attach(self, partition: int, lane: Lane, run: Span, quiet_ms: float) -> list[Incident]:
-        changes = (
-            []
-            if self.open is None or self._running(self.open)
-            else self._close_if_quiet(run.start_ms, quiet_ms)
-        )
+        changes = self._close_if_quiet(run.start_ms, quiet_ms)
+        current, gap_ms = self.open, max(quiet_ms, _LEAST_GAP_MS)
+        if current and partition in current.spans and run.start_ms > current.end_ms + gap_ms:
+            # This partition saw it end. Any that is still in it lags, and keeps its run.
+            changes.append(current.settle("closed"))
         overlapping = (
             incident
             for incident in reversed(self.incidents)
@@ -214,7 +219,7 @@ class Watch:
             outlasts = (
                 incident
                 and incident.state == "closed"
-                and lane.run.end_ms > incident.settled_ms + max(quiet_ms, 1000)
+                and lane.run.end_ms > incident.settled_ms + max(quiet_ms, _LEAST_GAP_MS)
             )
             silent = incident and report.sent_ms - lane.heard_ms > _SILENCE_MS
             if lane.evidence <= 0 or outlasts or silent:
@@ -224,7 +229,8 @@ class Watch:
         if self.open is None or self._running(self.open):
             return []
         ended_ms = float(np.median([span.end_ms for span in self.open.spans.values()]))
-        return [] if 0 <= now_ms - ended_ms < quiet_ms else self.settle("closed")
+        # A time somewhat before the end is from a partition that lags; one long before, from a wrong clock.
+        return [] if -_SILENCE_MS < now_ms - ended_ms < quiet_ms else self.settle("closed")
 
     def _running(self, incident: Incident) -> bool:
         return any(lane.incident == incident.id for lane in self.lanes.values())
