@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 UV := $(BIN)/uv --system-certs
 INSTALL := $(UV) pip install
 
-.PHONY: help demo test lint kafka bench check-deploy constraints python-version
+.PHONY: help demo test lint kafka bench chaos check-deploy constraints python-version
 
 help:
 	@echo "make demo         the real worker on real data (MODEL=lt|elt|flow, EVENTS=N to stop after N)"
@@ -15,6 +15,7 @@ help:
 	@echo "make kafka        Apache Kafka on localhost:9092"
 	@echo "make bench        speed beside other stacks (ARGS=--help for options)"
 	@echo "make check-deploy the deployment files, with their own tools"
+	@echo "make chaos        100 faults on three brokers, and a check that no alert is lost (ARGS=--help)"
 	@echo "make constraints  pin new dependencies in constraints.txt (ARGS=--upgrade to renew all)"
 
 demo: $(VENV)/.has-$(if $(filter flow,$(MODEL)),flow,core)
@@ -37,6 +38,9 @@ bench: $(VENV)/.has-flow $(QUIX_VENV)/.has-quix
 
 check-deploy:
 	deploy/check.sh
+
+chaos: $(VENV)/.has-core
+	$(BIN)/python -m benchmarks.chaos $(ARGS)
 
 constraints: $(BIN)/uv
 	$(UV) pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \

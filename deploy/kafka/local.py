@@ -4,7 +4,6 @@
 """
 
 import argparse
-import base64
 import contextlib
 import hashlib
 import os
@@ -14,7 +13,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import uuid
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
@@ -24,7 +22,8 @@ CACHE = POM.parents[2] / ".cache"
 HOST = "127.0.0.1"
 START_TIMEOUT_S = 120
 # The quick compiler and the serial collector leave the cores to the clients.
-JVM_FLAGS = ("-Xms512m", "-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData")
+JVM_FLAGS = ("-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData")
+CLUSTER_ID = "c3RyZWFtLXN2ZGQtbG9jYQ"  # any 16 bytes, in Base64
 SINGLE_NODE = {
     "process.roles": "broker,controller",
     "node.id": 1,
@@ -38,6 +37,8 @@ SINGLE_NODE = {
     "transaction.state.log.min.isr": 1,
     "share.coordinator.state.topic.replication.factor": 1,
     "share.coordinator.state.topic.min.isr": 1,
+    "log.cleaner.backoff.ms": 500,
+    "log.cleaner.dedupe.buffer.size": 2**23,
     # After a kill, the node may register again only once its old session has expired.
     "broker.heartbeat.interval.ms": 500,
     "broker.session.timeout.ms": 4000,
@@ -68,16 +69,19 @@ class LocalKafka:
     same port and data. ``properties`` override the broker's settings. Topics are not created on first use.
     """
 
-    def __init__(self, properties: Mapping[str, object] | None = None, *, port: int | None = None) -> None:
+    def __init__(
+        self, properties: Mapping[str, object] | None = None, *, port: int | None = None, heap_mb: int = 1024
+    ) -> None:
         self.port = port or free_port()
         self.brokers = f"{HOST}:{self.port}"
         self._properties = dict(properties or {})
+        self._heap = f"-Xms{heap_mb // 2}m", f"-Xmx{heap_mb}m"
         self._running: tuple[subprocess.Popen[bytes], subprocess.Popen[bytes]] | None = None
 
     def __enter__(self) -> Self:
         if reason := missing_tools():
             raise BrokerError(reason)
-        self._java = ["java", *JVM_FLAGS, "-cp", _classpath()]
+        self._java = ["java", *self._heap, *JVM_FLAGS, "-cp", classpath()]
         self._folder = Path(tempfile.mkdtemp(prefix="local-kafka-"))
         self._config = self._folder / "server.properties"
         try:
@@ -144,12 +148,11 @@ class LocalKafka:
             **self._properties,
         }
         self._config.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
-        cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-        arguments = ["format", f"--cluster-id={cluster_id}", f"--config={self._config}"]
+        arguments = ["format", f"--cluster-id={CLUSTER_ID}", f"--config={self._config}"]
         _run("format Kafka's storage", [*self._java, "kafka.tools.StorageTool", *arguments])
 
 
-def _classpath() -> str:
+def classpath() -> str:
     """Ask Maven for the broker's jars, once for each version of the POM."""
     cached = CACHE / f"kafka-classpath-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
     if not (cached.exists() and all(Path(jar).exists() for jar in cached.read_text().split(os.pathsep))):

@@ -2,24 +2,16 @@
 
 import json
 import os
-import signal
 import subprocess
-import sys
-import time
-import urllib.error
-import urllib.request
 import uuid
-from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
-from prometheus_client.parser import text_string_to_metric_families
+from kafka import KafkaAdminClient, KafkaProducer
 
-from deploy.kafka.local import free_port
+from benchmarks.chaos import probes
+from benchmarks.chaos.probes import COMMAND, PATIENCE_S, wait_until
 
-PATIENCE_S = 120
-COMMAND = [sys.executable, "-m", "stream_svdd_topology"]
 SPIKE = {"latency": 500, "bytes": 2000, "region": "eu"}
 """A gross outlier among ``baseline`` events."""
 
@@ -35,62 +27,7 @@ def baseline(count=5000, seed=0, latency=100):
     return [{"latency": round(a, 2), "bytes": round(b), "region": c} for a, b, c in rows]
 
 
-def wait_until(condition, what=None, timeout_s=PATIENCE_S):
-    """Return the condition's first true result."""
-    deadline = time.monotonic() + timeout_s
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what or condition}"
-        time.sleep(0.05)
-    return result
-
-
-class Worker:
-    """One ``stream-svdd worker``, in a process group of its own."""
-
-    def __init__(self, arguments, env, log_path):
-        self.address, self.log_path = f"127.0.0.1:{free_port()}", log_path
-        with log_path.open("wb") as log:
-            self.process = subprocess.Popen(
-                [*COMMAND, "worker", "--http", self.address, *arguments],
-                env=env,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
-
-    def get(self, path):
-        """The status and the body, or ``(None, "")`` if nothing answers."""
-        try:
-            with urllib.request.urlopen(f"http://{self.address}{path}", timeout=30) as response:
-                return response.status, response.read().decode()
-        except urllib.error.HTTPError as error:
-            return error.code, error.read().decode()
-        except OSError:
-            return None, ""
-
-    def metrics(self):
-        """Without the prefix and ``_total``, such as ``events_read`` or ``wrong_types{field=bytes}``."""
-        found = {}
-        for family in text_string_to_metric_families(self.get("/metrics")[1]):
-            for sample in family.samples:
-                labels = ",".join(f"{key}={value}" for key, value in sample.labels.items())
-                name = sample.name.removeprefix("stream_svdd_").removesuffix("_total")
-                found[f"{name}{{{labels}}}" if labels else name] = sample.value
-        return found
-
-    def metric(self, name):
-        return self.metrics().get(name, 0)
-
-    @property
-    def output(self):
-        return self.log_path.read_text(errors="replace")
-
-    def logs(self, event=""):
-        """The JSON log lines whose ``event`` contains this text."""
-        lines = [json.loads(line) for line in self.output.split("\n")[:-1] if line.startswith("{")]
-        return [line for line in lines if event in line["event"]]
-
+class Worker(probes.WorkerProcess):
     def wait_until(self, condition, what=None):
         """Fails at once if the worker dies meanwhile."""
 
@@ -109,21 +46,6 @@ class Worker:
 
     def wait_log(self, event):
         return self.wait_until(lambda: self.logs(event), f"the log line {event!r}")[-1]
-
-    def stop(self):
-        """Send SIGTERM, and return the exit status."""
-        self.process.terminate()
-        return self.process.wait(PATIENCE_S)
-
-    def kill(self):
-        """Crash the worker alone: its children have to notice by themselves."""
-        self.process.kill()
-        self.process.wait()
-
-    def reap(self):
-        with suppress(ProcessLookupError):
-            os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.wait()
 
 
 class Site:
@@ -179,21 +101,7 @@ class Site:
         return [(place.partition, place.offset) for place in (future.get() for future in sent)]
 
     def records(self, topic, isolation="read_committed"):
-        """All that the topic holds now, which is nothing before it is made."""
-        consumer = KafkaConsumer(**self.client, isolation_level=isolation, fetch_max_wait_ms=20)
-        try:
-            places = [TopicPartition(topic, number) for number in consumer.partitions_for_topic(topic)]
-            if not places:
-                return []
-            consumer.assign(places)
-            consumer.seek_to_beginning()
-            ends, records = consumer.end_offsets(places), []
-            while any(consumer.position(place) < end for place, end in ends.items()):
-                for batch in consumer.poll(20, max_records=10_000).values():
-                    records += batch
-            return records
-        finally:
-            consumer.close()
+        return probes.records(self.client, topic, isolation)
 
     def read(self, topic):
         return [json.loads(record.value) for record in self.records(topic)]
@@ -216,19 +124,8 @@ class Site:
 
         return wait_until(found, f"alerts on {places[:5]}")
 
-    def committed(self):
-        """The scorers' committed offset, by partition."""
-        offsets = self.admin.list_group_offsets(self.name)[self.name]
-        return {place.partition: found.offset for place, found in offsets.items()}
-
     def lag(self):
-        consumer = KafkaConsumer(**self.client)
-        try:
-            places = [TopicPartition(self.input, n) for n in consumer.partitions_for_topic(self.input)]
-            ends, committed = consumer.end_offsets(places), self.committed()
-            return sum(end - committed.get(place.partition, 0) for place, end in ends.items())
-        finally:
-            consumer.close()
+        return probes.lag(self.client, self.name, self.input)
 
     def wait_done(self):
         """Wait until every record so far is committed, and so all that came of it can be read."""
