@@ -5,6 +5,8 @@ One that learned everything would learn the outliers. So each fit looks at its r
 out only those that lie far from every large group of them.
 """
 
+import math
+
 import numpy as np
 
 from stream_svdd.arrays import Floats, Ints, Mask
@@ -16,6 +18,8 @@ _REFERENCE_ROWS = 600
 _TRIAL_ROWS = 3000
 _LEAST_ROWS = 50
 _TAIL_STEP = 1.3
+_LOPSIDED = 6  # a log-normal field is this lopsided at σ = 1.4
+_LONGEST_TAIL = 300
 
 
 def screen(numbers: Floats, categories: list[Ints], rng: np.random.Generator) -> Mask:
@@ -41,16 +45,18 @@ def _admit(numbers: Floats, rng: np.random.Generator) -> Mask:
         np.nan_to_num(np.clip(x[:, measured], -1e100, 1e100) - centre) for x in (numbers, trial)
     )
 
-    least, low, high, most = np.quantile(trial, [0.005, 0.1, 0.9, 0.995], axis=0, method="nearest")
-    # A field that seldom leaves one value has no bulk to measure by, so it counts for little.
-    fallback = 3 * np.clip(trial, least, most).std(axis=0)
+    least, low, high, most = np.quantile(trial, [0.001, 0.1, 0.9, 0.999], axis=0, method="nearest")
+    # A field that seldom leaves one value, or whose middle is very lopsided, has no bulk to measure by.
+    # Its unit comes from its own tail, so only its rarest or wildest values can count as far.
+    has_bulk = np.maximum(high, -low) < _LOPSIDED * np.minimum(high, -low)
+    fallback = np.minimum((most - least) / 1.5, np.where(high > low, _LONGEST_TAIL * (high - low), np.inf))
     fallback[fallback == 0] = np.inf
-    first = np.arcsinh(trial / np.where(high > low, 1.5 * (high - low), fallback))
+    first = np.arcsinh(trial / np.where(has_bulk, 1.5 * (high - low), fallback))
     reach = _reach(first, first, _CROWD)
     kept = reach <= np.quantile(reach, _CORE)
     for _ in range(3):
         spread = trial[kept].std(axis=0)
-        spread = np.where((high > low) & (spread > 0), spread, fallback)
+        spread = np.where(has_bulk & (spread > 0), spread, fallback)
         reference = trial[kept] / spread
         reach = _reach(trial / spread, reference, _NEIGHBOURS)
         middle, edge = np.quantile(reach[kept], [0.5, 0.98])
@@ -82,6 +88,9 @@ def _follow_tail(reach: Floats, fence: float) -> float:
     def rows_inside(limit: float) -> int:
         return int(np.count_nonzero((reach > limit / _TAIL_STEP) & (reach <= limit)))
 
-    while 0 < rows_inside(fence * _TAIL_STEP) <= rows_inside(fence):
+    def with_chance(count: int) -> float:
+        return count + 2 * math.sqrt(count)
+
+    while 0 < rows_inside(fence * _TAIL_STEP) <= with_chance(rows_inside(fence)):
         fence *= _TAIL_STEP
     return fence

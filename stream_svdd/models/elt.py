@@ -60,16 +60,17 @@ class ELTModel:
     def _least_g(self, points: Points) -> Ints:
         # How BLAS rounds depends on a row's place in the batch. Whole numbers need no rounding, so on a
         # fine grid a near tie goes the same way in every batch.
-        grid = np.ones((len(points), points.shape[1] + 1), np.float32)
+        grid = np.ones((len(points), points.shape[1] + 1), self._linear_g.dtype)
         grid[:, :-1] = np.rint(points * _GRID)
         return np.asarray((grid @ self._linear_g).argmin(axis=1))
 
     @cached_property
-    def _linear_g(self) -> Points:
+    def _linear_g(self) -> Points | Floats:
         """``g - ‖x‖²`` on the grid, as a matrix that multiplies ``(x, 1)``."""
-        centres = np.rint(self.centres * _GRID)
+        centres = np.rint(self.centres.astype(np.float64) * _GRID)
         constant = (centres**2).sum(axis=1) + np.rint(self._offsets * _GRID**2)
-        return np.ascontiguousarray(np.vstack([-2 * centres.T, constant]), np.float32)
+        exact = np.float32 if 4 * constant.max() < 2**24 else np.float64  # for points among the spheres
+        return np.ascontiguousarray(np.vstack([-2 * centres.T, constant]), exact)
 
     @cached_property
     def _offsets(self) -> Floats:

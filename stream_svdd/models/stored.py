@@ -24,11 +24,11 @@ def check_arrays(arrays: Arrays, axes: Mapping[str, str], *, positive: Collectio
     for name, letters in axes.items():
         array = arrays[name]
         expected = tuple(map(lengths.setdefault, letters, array.shape))
-        if array.ndim != len(letters) or array.shape != expected:
+        if array.ndim != len(letters) or array.shape != expected or not array.shape[-1]:
             raise ModelFileError(
                 f"the model's array {name!r} has shape {array.shape}, which does not fit the others"
             )
         if array.dtype != np.float32 or not np.isfinite(array).all():
             raise ModelFileError(f"the model's array {name!r} must hold finite float32 values")
-        if name in positive and not (array.size and array.min() > 0):
+        if name in positive and (array <= 0).any():
             raise ModelFileError(f"the model's array {name!r} must hold positive values")
