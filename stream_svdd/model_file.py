@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import asdict
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 import numpy as np
@@ -20,20 +21,25 @@ from stream_svdd.features.prototypes import Prototypes
 from stream_svdd.features.scaling import Scaler
 from stream_svdd.features.table import Table
 from stream_svdd.models import load_model
+from stream_svdd.reasons import explain
 
 FORMAT = 1
+_PLAIN = ("version", "false_alarm_rate", "usual_alert_share", "trained_rows", "left_out", "time", "entity")
 
 
 class _Header(msgspec.Struct):
     format: int
     kind: str
-    version: int
-    false_alarm_rate: float
-    usual_alert_share: float
+    version: Annotated[int, msgspec.Meta(ge=0, le=2**53)]
+    false_alarm_rate: Annotated[float, msgspec.Meta(gt=0, lt=1)]
+    usual_alert_share: Annotated[float, msgspec.Meta(ge=0, le=1)]
     trained_rows: int
     numbers: list[str]
     categories: list[Category]
     left_out: dict[str, str]
+    time: str | None
+    entity: str | None
+    by_entity: "_Header | None"
 
 
 class _Format(msgspec.Struct):
@@ -41,27 +47,7 @@ class _Format(msgspec.Struct):
 
 
 def dumps(detector: Detector) -> bytes:
-    header = _Header(
-        FORMAT,
-        detector.model.kind,
-        detector.version,
-        detector.false_alarm_rate,
-        detector.usual_alert_share,
-        detector.trained_rows,
-        detector.encoder.numbers,
-        detector.encoder.categories,
-        detector.left_out,
-    )
-    parts = {
-        "scaler": detector.encoder.scaler.arrays(),
-        "prototypes": asdict(detector.prototypes),
-        "model": detector.model.arrays(),
-        "calibration": asdict(detector.calibration),
-        "exemptions": asdict(detector.exemptions) if detector.exemptions else {},
-    }
-    arrays = {
-        f"{part}.{k}": np.array(v, order="C") for part, named in parts.items() for k, v in named.items()
-    }
+    header, arrays = _take_apart(detector)
     arrays["header"] = np.frombuffer(msgspec.json.encode(header), np.uint8)
     arrays["sha256"] = np.frombuffer(_checksum(arrays), np.uint8)
     return safetensors.numpy.save(arrays)
@@ -80,12 +66,9 @@ def loads(data: bytes, name: str = "the model") -> Detector:
     if arrays.pop("sha256", np.empty(0)).tobytes() != _checksum(arrays):
         raise ModelFileError(f"{name} is damaged: its checksum does not match")
     try:
-        detector = _assemble(msgspec.json.decode(header, type=_Header), arrays)
-        if not np.isfinite(detector.score(Table({}, 1)).scores).all():
-            raise ValueError("its scores are not finite")
-    except (ValueError, TypeError, LookupError) as error:
+        return _assemble(msgspec.json.decode(header, type=_Header), arrays)
+    except (ValueError, TypeError, LookupError, ArithmeticError) as error:
         raise ModelFileError(f"{name} is not a usable model: {error}") from error
-    return detector
 
 
 def save(detector: Detector, path: Path) -> None:
@@ -99,22 +82,60 @@ def load(path: Path) -> Detector:
     return loads(path.read_bytes(), str(path))
 
 
+def _take_apart(detector: Detector) -> tuple[_Header, Arrays]:
+    encoder = detector.encoder
+    own_header, own_arrays = _take_apart(detector.by_entity) if detector.by_entity else (None, {})
+    header = _Header(
+        format=FORMAT,
+        kind=detector.model.kind,
+        numbers=encoder.numbers,
+        categories=encoder.categories,
+        by_entity=own_header,
+        **{name: getattr(detector, name) for name in _PLAIN},
+    )
+    parts = {
+        "scaler": encoder.scaler.arrays(),
+        "encoder": {"weights": encoder.weights},
+        "prototypes": asdict(detector.prototypes),
+        "model": detector.model.arrays(),
+        "calibration": asdict(detector.calibration),
+        "exemptions": asdict(detector.exemptions) if detector.exemptions else {},
+        "by_entity": own_arrays,
+    }
+    return header, {
+        f"{part}.{k}": np.array(v, order="C") for part, named in parts.items() for k, v in named.items()
+    }
+
+
 def _assemble(header: _Header, arrays: Arrays) -> Detector:
     def part(prefix: str) -> Arrays:
         return {key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)}
 
-    return Detector(
-        encoder=Encoder(header.numbers, Scaler(**part("scaler.")), header.categories),
+    detector = Detector(
+        encoder=Encoder(
+            header.numbers, Scaler(**part("scaler.")), arrays["encoder.weights"], header.categories
+        ),
         prototypes=Prototypes(**part("prototypes.")),
         model=load_model(header.kind, part("model.")),
         calibration=Calibration(**part("calibration.")),
-        false_alarm_rate=header.false_alarm_rate,
         exemptions=Exemplars(**part("exemptions.")) if part("exemptions.") else None,
-        usual_alert_share=header.usual_alert_share,
-        version=header.version,
-        trained_rows=header.trained_rows,
-        left_out=header.left_out,
+        by_entity=_assemble(header.by_entity, part("by_entity.")) if header.by_entity else None,
+        **{name: getattr(header, name) for name in _PLAIN},
     )
+    _try_out(detector)
+    return detector
+
+
+def _try_out(detector: Detector) -> None:
+    """Do all that a scorer will, so that a model that cannot serve is refused instead of stopping it."""
+    cells = np.array([np.nan, 0, 1, -1e300, 1e300])
+    with np.errstate(all="ignore"):
+        scored = detector.score(Table(dict.fromkeys(detector.encoder.names, cells), len(cells)))
+        explain(scored, np.arange(len(cells)))
+        exempt = detector.exemptions.distance(scored.points) if detector.exemptions else scored.scores
+        for values in (scored.scores, scored.p_values(), exempt):
+            if values.shape != cells.shape or not np.isfinite(values).all():
+                raise ValueError("its scores are not finite")
 
 
 def _checksum(arrays: Arrays) -> bytes:

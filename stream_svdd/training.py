@@ -1,6 +1,6 @@
 """Fit a detector to rows that may hold outliers, with no labels."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -12,11 +12,15 @@ from stream_svdd.features.categories import Category
 from stream_svdd.features.encoder import Encoder, read_numbers
 from stream_svdd.features.fields import Fields, find_fields
 from stream_svdd.features.prototypes import Prototypes
+from stream_svdd.features.relative import relative
+from stream_svdd.features.roles import Roles
 from stream_svdd.features.table import Table
 from stream_svdd.models import RECIPES, Recipe
 from stream_svdd.screen import screen
 
 LEAST_ROWS = 10
+LEAST_OWN_ROWS = 300
+"""From entities that have a normal of their own, before a model is fitted to such rows."""
 FIT_ROWS = 10_000
 _REFIT_BELOW = 3000
 _LATEST_ROWS = 4000
@@ -27,6 +31,7 @@ class Training:
     recipe: Recipe = RECIPES["elt"]
     false_alarm_rate: float = 0.001
     seed: int = 0
+    roles: Roles = field(default_factory=Roles)
 
     def __post_init__(self) -> None:
         if not 1e-9 <= self.false_alarm_rate <= 0.25:
@@ -53,14 +58,22 @@ def train(
     training = training or Training()
     if table.rows < LEAST_ROWS:
         raise UserError(f"training needs at least {LEAST_ROWS} rows, and got {table.rows}")
-    rng = np.random.default_rng(training.seed)
     table = table.compact()
-    fields = fields or find_fields(table)
+    fields = fields or find_fields(table, training.roles.types)
     if not fields.numbers and not fields.categories:
         why = "; ".join(f"{name!r} is {reason}" for name, reason in list(fields.left_out.items())[:10])
         raise UserError(f"there is no field to learn from: {why or 'the rows are empty'}")
     regimes = np.zeros(table.rows, np.int64) if regimes is None else regimes
-    latest = table.take(slice(-_LATEST_ROWS, None))
+    detector = _fit(table, fields, regimes, training)
+    rows, own = relative(table)
+    if len(rows) >= LEAST_OWN_ROWS:
+        detector = replace(detector, by_entity=_fit(own, fields, regimes[rows], training))
+    usual = float(detector.score(table.take(slice(-_LATEST_ROWS, None))).outliers.mean())
+    return replace(detector, usual_alert_share=usual, time=training.roles.time, entity=training.roles.entity)
+
+
+def _fit(table: Table, fields: Fields, regimes: Ints, training: Training) -> Detector:
+    rng = np.random.default_rng(training.seed)
     admitted = _screen(table, fields, regimes, rng)
     table, regimes = table.take(admitted), regimes[admitted]
 
@@ -75,7 +88,7 @@ def train(
     if table.rows < _REFIT_BELOW:
         # Few rows are too precious to leave out. The fuller model fits closer, so it alerts no more.
         model = training.recipe.fit(points, seed=training.seed)
-    detector = Detector(
+    return Detector(
         encoder=encoder,
         prototypes=prototypes,
         model=model,
@@ -84,7 +97,6 @@ def train(
         trained_rows=table.rows,
         left_out=fields.left_out,
     )
-    return replace(detector, usual_alert_share=float(detector.score(latest).outliers.mean()))
 
 
 def _screen(table: Table, fields: Fields, regimes: Ints, rng: np.random.Generator) -> Mask:

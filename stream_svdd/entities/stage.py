@@ -5,68 +5,68 @@ import time
 import numpy as np
 
 from stream_svdd.arrays import Floats, Ints
-from stream_svdd.detector import Detector
-from stream_svdd.entities import temporal
+from stream_svdd.batch import Batch
+from stream_svdd.entities import spheres, temporal
 from stream_svdd.entities.store import Store
 from stream_svdd.features.cells import Cells, compact
-from stream_svdd.features.derived import TEMPORAL, is_derived
+from stream_svdd.features.derived import CENTRE, SPREAD, TEMPORAL
 from stream_svdd.features.encoder import read_numbers
 from stream_svdd.features.fields import holds_numbers, present
 from stream_svdd.features.roles import Roles
-from stream_svdd.features.table import Table
 
-_STATE_BYTES = 2**30
 _DAY_MS = 86_400_000
+_PIECE = 20_000
 
 
 class Stage:
-    """Derives columns for a batch. It must see each event once, in the order of its partition."""
+    """Derives columns for a batch. It should see each event once, in the order of its partition."""
 
-    def __init__(self, roles: Roles) -> None:
-        self.roles = roles
-        self._names: list[str] = []
-        self._store: Store | None = None
+    def __init__(self, roles: Roles, hold_events: int) -> None:
+        self.names: list[str] = []
+        """The numbers that it tracks."""
+        self.store: Store | None = None
+        self._roles, self._hold_events = roles, hold_events
 
-    @property
-    def active(self) -> bool:
-        return self.roles.time is not None
+    def track(self, names: list[str]) -> None:
+        """Keep what is known of the fields that stay."""
+        if not (self._roles.time or self._roles.entity) or (self.store is not None and names == self.names):
+            return
+        blanks = temporal.blanks(len(names)) if self._roles.time else {}
+        blanks |= spheres.blanks(len(names)) if self._roles.entity else {}
+        if self.store is None:
+            self.store = Store(blanks, self._roles.entity_bytes)
+        else:
+            self.store.reshape(blanks, [self.names.index(n) if n in self.names else -1 for n in names])
+        self.names = names
 
-    def follow(self, detector: Detector) -> None:
-        """Track the numbers that this detector reads, and those only."""
-        self._track([name for name in detector.encoder.numbers if not is_derived(name)])
-
-    def extend(self, table: Table) -> Table:
-        """Add the derived columns to the next rows of a file."""
-        if not self.active:
-            return table
-        entities = self.roles.entities(table) if self.roles.entity else None
-        return table.beside(
-            self.derive(table, np.zeros(table.rows, np.int64), self.roles.times_ms(table), entities)
-        )
-
-    def derive(
-        self, table: Table, partitions: Ints, times_ms: Floats, entities: Cells | None
-    ) -> dict[str, Cells]:
-        if self._store is None:
-            columns = self.roles.features(table).columns.items()
-            self._track([name for name, cells in columns if holds_numbers(present(compact(cells)))])
-        assert self._store is not None
-        groups = self._store.group(partitions, entities)
-        numbers = read_numbers(table, self._names)[0][groups.order]
-        believable_ms = np.where(times_ms < time.time() * 1000 + _DAY_MS, times_ms, np.nan)
-        derived: dict[str, Cells] = dict(temporal.calendar(times_ms))
-        for suffix, block in zip(
-            TEMPORAL, temporal.derive(self._store, groups, numbers, believable_ms[groups.order]), strict=True
-        ):
-            unsorted = np.empty_like(block, order="F")
-            unsorted[groups.order] = block
-            derived |= {name + suffix: column for name, column in zip(self._names, unsorted.T, strict=True)}
+    def derive(self, batch: Batch) -> dict[str, Cells]:
+        roles, table = self._roles, batch.table
+        if not (roles.time or roles.entity) or table.rows == 0:
+            return {}
+        if self.store is None:  # there is no model yet to say which fields are numbers
+            columns = roles.features(table).columns.items()
+            self.track([name for name, cells in columns if holds_numbers(present(compact(cells)))])
+        assert self.store is not None
+        suffixes = (*(TEMPORAL if roles.time else ()), *((CENTRE, SPREAD) if roles.entity else ()))
+        blocks = np.empty((len(suffixes), table.rows, len(self.names)))
+        numbers, step = read_numbers(table, self.names)[0], min(_PIECE, self.store.capacity // 2)
+        for start in range(0, table.rows, step):
+            self._fill(self.store, blocks, batch, numbers, np.arange(start, min(start + step, table.rows)))
+        derived = temporal.calendar(batch.times_ms(np.arange(table.rows))) if roles.time else {}
+        for suffix, block in zip(suffixes, blocks, strict=True):
+            derived |= {name + suffix: column for name, column in zip(self.names, block.T, strict=True)}
         return derived
 
-    def _track(self, names: list[str]) -> None:
-        if self._store is None or names != self._names:
-            blanks = temporal.blanks(len(names))
-            self._names, self._store = (
-                names,
-                Store(_STATE_BYTES // sum(b.nbytes for b in blanks.values()), blanks),
-            )
+    def _fill(self, store: Store, blocks: Floats, batch: Batch, numbers: Floats, rows: Ints) -> None:
+        groups = store.group(batch.partitions[rows], batch.entities(rows) if self._roles.entity else None)
+        rows = rows[groups.order]
+        values = np.ascontiguousarray(numbers[rows])
+        results: list[Floats] = []
+        if self._roles.time:
+            times_ms = batch.times_ms(rows)
+            believable_ms = np.where(times_ms < time.time() * 1000 + _DAY_MS, times_ms, np.nan)
+            results += temporal.derive(store, groups, values, believable_ms)
+        if self._roles.entity:
+            results += spheres.derive(store, groups, values, self._hold_events)
+        for block, result in zip(blocks, results, strict=True):
+            block[rows] = result

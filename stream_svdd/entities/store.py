@@ -32,16 +32,27 @@ class Groups:
     @property
     def ranks(self) -> Ints:
         """For each sorted row, how many rows of its entity come before it."""
-        return np.arange(len(self.order)) - np.repeat(self.sizes.cumsum() - self.sizes, self.sizes)
+        ranks: Ints = np.arange(len(self.order)) - np.repeat(self.sizes.cumsum() - self.sizes, self.sizes)
+        return ranks
+
+
+def carry_over(state: NDArray[Any], blank: NDArray[Any], sources: list[int]) -> NDArray[Any]:
+    """Lay state out for other fields. Those whose source is -1 start blank."""
+    if blank.ndim < 2:
+        return state
+    moved, kept = np.empty((len(state), *blank.shape)), np.flatnonzero(np.array(sources) >= 0)
+    moved[:] = blank
+    moved[:, :, kept] = state[:, :, np.array(sources, np.int64)[kept]]
+    return moved
 
 
 class Store:
     """Entities are known by a 64-bit hash. When it is full, the least used make room."""
 
-    def __init__(self, capacity: int, blanks: dict[str, NDArray[Any]]) -> None:
-        """``blanks`` holds the state of an entity that has had no event."""
+    def __init__(self, blanks: dict[str, NDArray[Any]], most_bytes: int) -> None:
+        """``blanks`` is the state of a new entity. A 2-D array has a column for each field."""
         zero = np.array(0)
-        self.capacity = capacity
+        self._most_bytes = most_bytes
         self.blanks = {"key": zero, "partition": zero - 1, "uses": zero, "used_at": zero, **blanks}
         self.arrays = {name: np.empty((0, *blank.shape), blank.dtype) for name, blank in self.blanks.items()}
         self.clock = 0
@@ -53,6 +64,19 @@ class Store:
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         return self.arrays[name]
+
+    @property
+    def entity_bytes(self) -> int:
+        return sum(blank.nbytes for blank in self.blanks.values())
+
+    @property
+    def capacity(self) -> int:
+        return max(self._most_bytes // self.entity_bytes, 4)
+
+    def reshape(self, blanks: dict[str, NDArray[Any]], sources: list[int]) -> None:
+        """Change the fields. ``sources`` has each one's old column, or -1."""
+        self.blanks |= blanks
+        self.arrays |= {name: carry_over(self[name], blank, sources) for name, blank in blanks.items()}
 
     def group(self, partitions: Ints, entities: Cells | None) -> Groups:
         """Find or make a slot for each row's entity. A batch must be smaller than half the capacity."""
@@ -72,13 +96,14 @@ class Store:
     def claim(self, keys: Ints, partitions: Ints) -> Ints:
         """The slots of these sorted, distinct keys, blank if they are new."""
         places, known = self._search(keys)
-        if len(self) + np.count_nonzero(~known) > self.capacity:
-            self._evict(np.count_nonzero(~known), spared=self._slots[places[known]])
+        new = int(np.count_nonzero(~known))
+        if len(self) + new > self.capacity:
+            self._evict(len(self) + new - self.capacity, spared=self._slots[places[known]])
             places, known = self._search(keys)
         slots = np.empty(len(keys), np.int64)
         slots[known] = self._slots[places[known]]
-        if not known.all():
-            slots[~known] = fresh = self._allocate(np.count_nonzero(~known))
+        if new:
+            slots[~known] = fresh = self._allocate(new)
             for name, blank in self.blanks.items():
                 self[name][fresh] = blank
             self["key"][fresh], self["partition"][fresh] = keys[~known], partitions[~known]
@@ -98,7 +123,7 @@ class Store:
     def _allocate(self, count: int) -> Ints:
         size = len(self["key"])
         if count > len(self._free):
-            grown = min(max(size + count, size * 5 // 4), max(self.capacity, size + count - len(self._free)))
+            grown = max(size + count - len(self._free), min(size * 9 // 8, self.capacity))
             for array in self.arrays.values():
                 array.resize((grown, *array.shape[1:]), refcheck=False)  # in place, so never two copies
             self["partition"][size:] = -1

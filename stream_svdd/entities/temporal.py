@@ -29,6 +29,9 @@ def blanks(width: int) -> dict[str, NDArray[Any]]:
     }
 
 
+STATE = tuple(blanks(0))
+
+
 def derive(store: Store, groups: Groups, numbers: Floats, times_ms: Floats) -> tuple[Floats, Floats, Floats]:
     """Map sorted rows to the columns of ``derived.TEMPORAL``. They are NaN for late rows and new entities."""
     timely = _are_timely(store, groups, times_ms)
@@ -78,7 +81,7 @@ def unlearnable(times_ms: Floats) -> list[str]:
 
 
 def _are_timely(store: Store, groups: Groups, times_ms: Floats) -> Mask:
-    """A row is late if its entity has moved on. It takes most of five times to move, so a wrong one cannot."""
+    """A row is late if its entity has moved on. That takes most of five times, so a wrong one cannot."""
     line, at = _extend(store["times_ms"], groups.slots, groups.sizes, np.nan_to_num(times_ms, nan=-np.inf))
     now_ms = np.sort(line[at[:, None] - np.arange(_TIMES)], axis=1)[:, _TIMES // 2]
     # Complex numbers sort by their real part first, which restarts the running maximum for each entity.

@@ -83,10 +83,8 @@ class RecordDetector:
         table = tabulate(records, detector.encoder.names)
         scored = detector.score(table)
         rows = np.flatnonzero(scored.outliers)
-        reasons = (
-            dict(zip(rows.tolist(), explain(detector, table, scored, rows), strict=True)) if len(rows) else {}
-        )
-        pairs = zip(scored.scores.tolist(), detector.p_values(scored.scores).tolist(), strict=True)
+        reasons = dict(zip(rows.tolist(), explain(scored, rows), strict=True))
+        pairs = zip(scored.scores.tolist(), scored.p_values().tolist(), strict=True)
         return [
             Verdict(score, p, row in reasons, reasons.get(row, [])) for row, (score, p) in enumerate(pairs)
         ]

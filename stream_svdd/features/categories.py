@@ -9,7 +9,7 @@ import numpy as np
 
 from stream_svdd.arrays import Ints
 from stream_svdd.features.cells import Cells, meaning
-from stream_svdd.features.fields import novelty
+from stream_svdd.features.fields import MAX_CATEGORIES, novelty
 
 UNSEEN, MISSING, WRONG_TYPE = -1, -2, -3
 _MAX_COLUMNS = 32
@@ -29,9 +29,15 @@ class Category:
     def fit(cls, name: str, cells: Cells, false_alarm_rate: float) -> Self:
         seen = [value for cell in cells if (value := meaning(cell)) is not None]
         values = [
-            value for value, _ in Counter(seen).most_common() if isinstance(value, str) or np.isfinite(value)
+            value
+            for value, _ in Counter(seen).most_common(MAX_CATEGORIES)
+            if isinstance(value, str) or np.isfinite(value)
         ]
-        return cls(name, values, closed=bool(seen) and novelty(list(seen)) <= false_alarm_rate / 2)
+        return cls(
+            name,
+            values,
+            closed=0 < len(values) < MAX_CATEGORIES and novelty(list(seen)) <= false_alarm_rate / 2,
+        )
 
     @property
     def width(self) -> int:

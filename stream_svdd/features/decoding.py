@@ -95,6 +95,7 @@ def _to_strict(value: bytes) -> bytes:
         value.decode("utf-8-sig"),
         parse_constant=lambda word: None if word == "NaN" else word,
         parse_float=lambda text: float(text) if math.isfinite(float(text)) else text,
+        parse_int=lambda text: int(text) if math.isfinite(float(text)) else text,
     )
     if not isinstance(event, dict):
         raise ValueError(f"found {_JSON_TYPES.get(type(event), 'a number')}")

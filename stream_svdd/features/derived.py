@@ -8,6 +8,9 @@ RECENT = "@recent"
 """A number with its noise smoothed away."""
 TEMPORAL = (CHANGE, SWING, RECENT)
 
+CENTRE, SPREAD = "@centre", "@spread"
+"""What is normal for a number, for the row's entity. NaN while the entity is new."""
+
 DAY = ("@day.sin", "@day.cos")
 WEEK = ("@week.sin", "@week.cos")
 CALENDAR = (*DAY, *WEEK)
@@ -20,7 +23,7 @@ def source(name: str) -> str:
     >>> source("load@change"), source("load"), source("me@home")
     ('load', 'load', 'me@home')
     """
-    return name.rpartition("@")[0] if name.endswith(TEMPORAL) else name
+    return name.rpartition("@")[0] if name.endswith((*TEMPORAL, CENTRE, SPREAD)) else name
 
 
 def is_derived(name: str) -> bool:

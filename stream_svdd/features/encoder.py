@@ -9,11 +9,13 @@ import numpy as np
 from stream_svdd.arrays import Floats, Ints, Points
 from stream_svdd.features.categories import MISSING, UNSEEN, WRONG_TYPE, Category
 from stream_svdd.features.cells import to_numbers
+from stream_svdd.features.derived import CALENDAR, RECENT, SWING, source
 from stream_svdd.features.fields import Fields
 from stream_svdd.features.scaling import Scaler
 from stream_svdd.features.table import Table
 
 _HEIGHT = 2.0  # two categories lie about three standard deviations apart
+_LEAST_WEIGHT = 0.15
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Encoder:
 
     numbers: list[str]
     scaler: Scaler
+    weights: Points
+    """Each number's, applied after scaling."""
     categories: list[Category]
 
     @classmethod
@@ -30,21 +34,37 @@ class Encoder:
         usable = np.isfinite(values).sum(axis=0) > 0
         numbers = [name for name, ok in zip(fields.numbers, usable, strict=True) if ok]
         categories = [Category.fit(name, table.column(name), false_alarm_rate) for name in fields.categories]
-        return cls(numbers, Scaler.fit(values[:, usable]), categories)
+        scaler = Scaler.fit(values[:, usable])
+        return cls(numbers, scaler, _weights(numbers, scaler), categories)
 
     @cached_property
     def names(self) -> list[str]:
         return [*self.numbers, *(category.name for category in self.categories)]
 
     @cached_property
-    def widths(self) -> Ints:
-        """How many columns each field takes."""
-        return np.array([1] * len(self.numbers) + [category.width for category in self.categories], np.int64)
+    def columns_of(self) -> dict[str, Ints]:
+        """The columns that come from each of the user's fields. A number's own comes first."""
+        owners = [*map(source, self.numbers), *(c.name for c in self.categories for _ in range(c.width))]
+        columns: dict[str, list[int]] = {}
+        for column, owner in enumerate(owners):
+            columns.setdefault(owner, []).append(column)
+        return {name: np.array(found) for name, found in columns.items() if name not in CALENDAR}
+
+    @cached_property
+    def steps(self) -> Floats:
+        """For each number, a change that is too small to matter."""
+        origin = np.zeros((1, len(self.numbers)), np.float32)
+        steps: Floats = (self.scaler.inverse(origin + np.float32(0.05)) - self.scaler.inverse(origin))[0]
+        return steps
+
+    def decode(self, points: Points) -> Floats:
+        """The numbers of these points, in the user's units."""
+        return self.scaler.inverse(points[:, : len(self.numbers)] / self.weights)
 
     def encode(self, table: Table) -> tuple[Points, dict[str, int]]:
         """Also count, by field, the values of the wrong type, which are encoded as missing."""
         values, wrong = read_numbers(table, self.numbers)
-        parts = [self.scaler.transform(values)]
+        parts = [self.scaler.transform(values) * self.weights]
         for category, vectors in zip(self.categories, self._vectors, strict=True):
             codes = category.codes(table.column(category.name))
             if count := int(np.count_nonzero(codes == WRONG_TYPE)):
@@ -69,6 +89,17 @@ class Encoder:
                 vectors[UNSEEN] = np.nan  # no row ever used the last column, so it would alert
             tables.append(vectors)
         return tables
+
+
+def _weights(numbers: list[str], scaler: Scaler) -> Points:
+    """A level that wanders will soon leave its past range, so it counts for less than one that never has."""
+    spreads = dict(zip(numbers, scaler.spread.tolist(), strict=True))
+    weights = np.ones(len(numbers), np.float32)
+    for column, name in enumerate(numbers):
+        level = name.removesuffix(RECENT)
+        if level in spreads and level + SWING in spreads:
+            weights[column] = np.clip(spreads[level + SWING] / spreads[level], _LEAST_WEIGHT, 1)
+    return weights
 
 
 def read_numbers(table: Table, names: list[str]) -> tuple[Floats, dict[str, int]]:

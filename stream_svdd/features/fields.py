@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from stream_svdd.arrays import Floats
 from stream_svdd.features.cells import Cells, meaning, to_numbers
-from stream_svdd.features.derived import CALENDAR, is_derived, source
+from stream_svdd.features.derived import CALENDAR, TEMPORAL, is_derived
 from stream_svdd.features.table import Table
 
 MAX_CATEGORIES = 1000
@@ -27,8 +28,8 @@ class Fields:
     """The reason, by field."""
 
 
-def find_fields(table: Table) -> Fields:
-    """Sort the fields of a table whose rows are in the order of arrival.
+def find_fields(table: Table, types: Mapping[str, str] | None = None) -> Fields:
+    """Sort the fields of a table whose rows are in the order of arrival. ``types`` overrules the guess.
 
     >>> events = [{"n": n, "load": n * 7 % 11, "zone": "ab"[n % 2]} for n in range(100)]
     >>> find_fields(Table.of_records(events))
@@ -41,6 +42,9 @@ def find_fields(table: Table) -> Fields:
             continue
         if len(values) < max(1, table.rows / 100):
             reason: str | None = "almost always missing"
+        elif types and name in types:
+            reason = None
+            (fields.numbers if types[name] == "number" else fields.categories).append(name)
         elif _ID_NAME.search(name):
             reason = "an identifier"
         elif holds_numbers(values):
@@ -54,9 +58,9 @@ def find_fields(table: Table) -> Fields:
                 fields.categories.append(name)
         if reason is not None:
             fields.left_out[name] = reason
-    sources = {*fields.numbers, *CALENDAR}
-    for name, cells in table.columns.items():
-        if is_derived(name) and source(name) in sources and np.mean(np.isfinite(to_numbers(cells)[0])) > 0.1:
+    derived = [*(name + suffix for name in fields.numbers for suffix in TEMPORAL), *CALENDAR]
+    for name in derived:
+        if name in table.columns and np.mean(np.isfinite(to_numbers(table.columns[name])[0])) > 0.1:
             fields.numbers.append(name)
     return fields
 

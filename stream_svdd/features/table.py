@@ -16,6 +16,7 @@ from stream_svdd.features.cells import Cells, compact, meaning, objects
 
 MAX_FIELDS = 4096
 MAX_DEPTH = 16
+MAX_NAME = 500  # each leaf repeats its parent's name
 # Objects keyed by an id bring new names with every record, and a column each would grow quadratically.
 _LEAST_PRESENCE = 0.002
 
@@ -100,7 +101,7 @@ def paths_to(names: Iterable[str]) -> dict[str, bool]:
 
 def is_within(name: str, names: Collection[str]) -> bool:
     """Whether a field is one of ``names``, or is nested in one."""
-    return not _lineage(name).isdisjoint(names)
+    return any(name == outer or name.startswith((f"{outer}.", f"{outer}[")) for outer in names)
 
 
 def _lineage(name: str) -> set[str]:
@@ -124,7 +125,7 @@ def _members(
 def _leaves(
     name: str, cells: Cells, paths: Mapping[str, bool] | None, depth: int
 ) -> Iterator[tuple[str, Cells]]:
-    if paths is not None and name not in paths:
+    if len(name) > MAX_NAME or (paths is not None and name not in paths):
         return
     if cells.dtype != object or (paths is not None and not paths[name]):
         yield name, cells

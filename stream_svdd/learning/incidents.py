@@ -114,7 +114,7 @@ class Watch:
         if report.last <= lane.last:
             return 0, []
         # Offsets have gaps on a compacted or transactional topic.
-        density = report.events / (report.last - report.first + 1)
+        density = report.events / max(report.last - report.first + 1, 1)
         first = max(report.first, lane.last + 1)
         events, new = round((report.last - first + 1) * density), report.alert_offsets >= first
         places = lane.events + ((report.alert_offsets[new] - first) * density).astype(np.int64)

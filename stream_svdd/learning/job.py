@@ -1,6 +1,6 @@
 """One fit, from the window's rows to a gated candidate. It needs nothing else, so it can run anywhere."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -49,7 +49,7 @@ class Job:
             candidate, table.take(held_back), 1 - candidate.trained_rows / len(rows), rng
         ):
             return Refusal(fault)
-        candidate = replace(candidate, exemptions=candidate.exemplars(self._marked("normal")))
+        candidate = candidate.exempting(self._marked("normal"))
         if (
             self.serving
             and self.must_remember

@@ -10,6 +10,7 @@ from stream_svdd.arrays import Ints, Mask
 from stream_svdd.detector import Detector
 from stream_svdd.entities.temporal import unlearnable
 from stream_svdd.features.derived import is_derived
+from stream_svdd.features.table import Table
 from stream_svdd.learning.incidents import Incident, Watch
 from stream_svdd.learning.job import Job, Refusal
 from stream_svdd.learning.marks import Mark
@@ -199,8 +200,8 @@ class Learner:
         table = rows.table.take(incident.covers(rows) & (rows.scores > 1))
         if self.serving is None or table.rows == 0:
             return False
-        points = self.serving.encoder.encode(table.without(list(filter(is_derived, table.columns))))[0]
-        points = np.nan_to_num(points)
+        given = {name: cells for name, cells in table.columns.items() if not is_derived(name)}
+        points = np.nan_to_num(self.serving.encoder.encode(Table(given, table.rows))[0])
         return bool(np.mean((points == np.median(points, axis=0)).all(axis=1)) >= 0.9)
 
     def _learnable(self, rows: Sample) -> Mask:

@@ -69,6 +69,19 @@ class Report:
     alert_times_ms: Floats
     sample: Sample
 
+    def __post_init__(self) -> None:
+        """A report comes from a topic, and a damaged one would stop each trainer that replays it."""
+        sample, alerts = self.sample, (self.alert_offsets, self.alert_times_ms)
+        times = sample.times_ms, sample.weights, sample.scores, self.alert_times_ms
+        if (
+            {len(array) for array in (*sample._arrays(), *sample.table.columns.values())} != {len(sample)}
+            or len(set(map(len, alerts))) > 1
+            or any(array.dtype.kind != "i" for array in (sample.partitions, sample.offsets, alerts[0]))
+            or any(array.dtype.kind != "f" for array in times if len(array))
+            or not all(0 <= count < 2**48 for count in (self.partition, self.first, self.last, self.events))
+        ):
+            raise ValueError("its parts do not agree")
+
     def halves(self) -> Iterator["Report"]:
         """Split by offset, to fit in a record. The first half keeps the histogram."""
         middle = (self.first + self.last) // 2

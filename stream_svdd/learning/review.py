@@ -40,7 +40,7 @@ class Review:
     def look(self, serving: Detector, sample: Sample) -> Sample:
         """Return the rows that belong in the window."""
         scored = serving.score(sample.table)
-        for strange in (serving.p_values(scored.scores) < 0.05).tolist():
+        for strange in (scored.p_values() < 0.05).tolist():
             # P-values mean the same under every model, so the detector runs on across swaps.
             before = self._drift.estimation
             self._drift.update(strange)

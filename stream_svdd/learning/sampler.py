@@ -2,32 +2,17 @@
 
 import math
 from collections.abc import Iterator
-from typing import Protocol
 
 import numpy as np
 
 from stream_svdd.arrays import Floats, Ints
-from stream_svdd.features.cells import Cells
+from stream_svdd.batch import Batch
 from stream_svdd.features.table import Table
 from stream_svdd.learning.reports import SCORE_EDGES, Report, Sample
 
 _ROWS_PER_INTERVAL = 10_000
 _REPORT_EVENTS = 50_000  # a flood's alert offsets and times then fit in a Kafka record
 _WALL_S = 3.0  # a backlog passes many intervals a second, and sampling it all would set the pace
-
-
-class Batch(Protocol):
-    """Scored events. Costly details are asked for only on the few rows that need them."""
-
-    partitions: Ints
-    offsets: Ints
-
-    def times_ms(self, rows: Ints) -> Floats: ...
-
-    def entities(self, rows: Ints) -> Cells: ...
-
-    def fields(self, rows: Ints) -> Table:
-        """Every field that may be learned, not only those that the serving model reads."""
 
 
 class Sampler:
@@ -40,22 +25,23 @@ class Sampler:
         self._counted: list[tuple[Ints, Ints, Floats, Floats]] = []
         self._samples: list[Sample] = []
 
-    def add(self, batch: Batch, scores: Floats | None, wall_s: float | None = None) -> None:
-        """Note a batch. Unscored rows are the warm-up, and are all kept."""
+    def pick(self, batch: Batch, scores: Floats | None, wall_s: float | None) -> tuple[Ints, float]:
+        """Count a batch, and return the rows to ``keep`` and their share. The warm-up is kept whole."""
         count = len(batch.offsets)
         if count == 0:
-            return
+            return batch.offsets, 1.0
         share = 1.0 if scores is None else self._share(batch, wall_s)
         scores = np.full(count, np.nan) if scores is None else scores
         alerts = np.flatnonzero(scores > 1)
         times = np.empty(count)
         times[alerts] = batch.times_ms(alerts)
         self._counted.append((batch.partitions, batch.offsets, scores, times))
-        rows = np.flatnonzero(_lottery(batch.partitions, batch.offsets) < share)
-        if len(rows):
-            table, weights = batch.fields(rows).compact(), np.full(len(rows), 1 / share)
-            place = batch.partitions[rows], batch.offsets[rows], batch.times_ms(rows)
-            self._samples.append(Sample(table, *place, batch.entities(rows), weights, scores[rows]))
+        return np.flatnonzero(_lottery(batch.partitions, batch.offsets) < share), share
+
+    def keep(self, batch: Batch, rows: Ints, fields: Table, share: float, scores: Floats | None) -> None:
+        place = batch.partitions[rows], batch.offsets[rows], batch.times_ms(rows), batch.entities(rows)
+        verdicts = np.full(len(rows), np.nan) if scores is None else scores[rows]
+        self._samples.append(Sample(fields.compact(), *place, np.full(len(rows), 1 / share), verdicts))
 
     def drain(self, version: int | None, sent_ms: float = 0) -> Iterator[Report]:
         """Report on all that was added since the last call, which ``version`` must have scored."""

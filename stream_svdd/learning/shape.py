@@ -42,6 +42,9 @@ def latest_shape(table: Table) -> tuple[Table, int]:
     for name, cells in table.columns.items():
         types = _types(cells)
         latest = np.bincount(types[-_LASTING_ROWS:], minlength=3)
+        if is_derived(name):  # missing until an entity has a past, whatever the producer does
+            columns[name] = cells
+            continue
         if latest[_MISSING] == _LASTING_ROWS and np.mean(types[:-_LASTING_ROWS] != _MISSING) > 0.1:
             continue
         kind = _NUMBER if latest[_NUMBER] >= latest[_TEXT] else _TEXT

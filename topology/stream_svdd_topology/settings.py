@@ -1,6 +1,7 @@
 """Every setting, declared once. Each is a flag, a ``STREAM_SVDD_*`` variable and a key of the config file."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -109,7 +110,13 @@ class Settings:
     ignore: tuple[str, ...] = _setting((), "fields", "A field to leave out of the model.", metavar="FIELD")
     label: str | None = _setting(None, "fields", "The field that marks true outliers; only used to evaluate.")
     entity: str | None = _setting(None, "fields", "The field that says whose event it is, or @key.")
+    entity_memory: int = _setting(
+        1024, "fields", "The MiB that entities may take; the least used make room.", type=click.IntRange(1)
+    )
     time: str | None = _setting(None, "fields", "The field with the event's time.")
+
+    rules: Mapping[str, Any] = field(default_factory=dict, metadata={"group": "file only"})
+    """The config file's ``[rules]`` table."""
 
     def __post_init__(self) -> None:
         if self.input == self.output:

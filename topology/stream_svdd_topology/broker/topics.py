@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -48,10 +48,11 @@ class Topics:
     models: str
     control: str
     state: str
+    entities: str
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
-        own = ("rejected", "incidents", "samples", "models", "control", "state")
+        own = ("rejected", "incidents", "samples", "models", "control", "state", "entities")
         return cls(settings.input, settings.output, *(f"{settings.name}.{suffix}" for suffix in own))
 
     def configs(self) -> Configs:
@@ -65,35 +66,43 @@ class Topics:
             self.models: _COMPACTED,
             self.control: _COMPACTED,
             self.state: _COMPACTED,
+            self.entities: _COMPACTED,
         }
 
 
 def prepare(admin: AdminClient, settings: Settings) -> int:
     """``ensure`` a worker's topics, and check its rights now: some are first used weeks later."""
     topics = Topics.of(settings)
-    largest = ensure(admin, topics.configs())
+    configs = topics.configs()
+    _create_missing(admin, configs)
+    own = topics.samples, topics.models, topics.state, topics.incidents
+    check_rights(admin, read=(topics.input, topics.control, *own), write=(topics.output, topics.rejected, *own))
+    del configs[topics.input]
+    return _check(admin, configs | {topics.output: {"cleanup.policy": "delete"}})
+
+
+def check_rights(admin: AdminClient, *, read: Sequence[str] = (), write: Sequence[str] = ()) -> None:
+    """Name every right that is lacking, before anything is half done."""
     if not _answers_admin_calls(admin):
-        return largest
-    needed = {name: {AclOperation.READ, AclOperation.WRITE} for name in topics.configs()}
-    needed |= {name: {AclOperation.READ} for name in (topics.input, topics.control)}
-    needed |= {name: {AclOperation.WRITE} for name in (topics.output, topics.rejected)}
-    lacking = []
-    for name, future in admin.describe_topics(
-        TopicCollection(list(needed)), include_authorized_operations=True, request_timeout=TIMEOUT_S
-    ).items():
-        with explained(f"describe topic {name!r}"):
-            allowed = future.result().authorized_operations or needed[name]  # not every broker says
-        lacking += sorted(f"{right.name.title()} on topic {name!r}" for right in needed[name] - set(allowed))
+        return
+    needed = [(AclOperation.READ, name) for name in read] + [(AclOperation.WRITE, name) for name in write]
+    with explained("describe topics"):
+        answers = admin.describe_topics(
+            TopicCollection([*{*read, *write}]), include_authorized_operations=True, request_timeout=TIMEOUT_S
+        )
+        lacking = [
+            f"{right.name.title()} on topic {name!r}"
+            for right, name in needed
+            if right not in (answers[name].result().authorized_operations or [right])  # not every broker says
+        ]
     if lacking:
-        raise UserError(f"this client lacks the permission {', '.join(lacking)}; {ACL_HINT}")
-    return largest
+        raise UserError(f"authorization failed: this client lacks {', '.join(lacking)}; {ACL_HINT}")
 
 
 def ensure(admin: AdminClient, configs: Configs) -> int:
     """Create the topics that are missing, and return the size of the largest record that all of them take."""
-    if missing := _missing(admin, configs):
-        _create(admin, {name: configs[name] for name in missing})
-    return _check(admin, configs) if _answers_admin_calls(admin) else RECORD_BYTES
+    _create_missing(admin, configs)
+    return _check(admin, configs)
 
 
 def require(admin: AdminClient, names: Iterable[str]) -> None:
@@ -121,7 +130,10 @@ def _answers_admin_calls(admin: AdminClient) -> bool:
     return cluster.controller_id in cluster.brokers
 
 
-def _create(admin: AdminClient, configs: Configs) -> None:
+def _create_missing(admin: AdminClient, wanted: Configs) -> None:
+    configs = {name: wanted[name] for name in _missing(admin, wanted)}
+    if not configs:
+        return
     requests = [
         NewTopic(name, 1 if config else -1, config={key: str(value) for key, value in config.items()})
         for name, config in configs.items()
@@ -153,6 +165,8 @@ def _recipe(name: str, config: dict[str, object]) -> str:
 
 def _check(admin: AdminClient, configs: Configs) -> int:
     largest = RECORD_BYTES
+    if not _answers_admin_calls(admin):
+        return largest
     resources = [ConfigResource(ResourceType.TOPIC, name) for name in configs]
     for resource, future in admin.describe_configs(resources, request_timeout=TIMEOUT_S).items():
         with explained(f"read the settings of topic {resource.name!r}"):

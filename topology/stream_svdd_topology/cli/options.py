@@ -25,7 +25,10 @@ def settings(*groups: str) -> Callable[[Command], Command]:
         @functools.wraps(command)
         def gathered(**values: Any) -> None:
             logs.configure()
-            chosen = Settings(**{name: value for name, value in values.items() if name in _FIELDS})
+            rules = click.get_current_context().meta.get("rules", {})
+            chosen = Settings(
+                rules=rules, **{name: value for name, value in values.items() if name in _FIELDS}
+            )
             command(chosen, **{name: value for name, value in values.items() if name not in _FIELDS})
 
         decorated: Command = gathered
@@ -68,7 +71,7 @@ def _read_config(context: click.Context, _: click.Parameter, path: Path | None) 
         given = tomllib.loads(path.read_text("utf-8-sig"))
     except ValueError as error:
         raise UserError(f"{path} is not valid TOML in UTF-8: {error}") from error
-    context.default_map = {}
+    context.default_map, context.meta["rules"] = {}, given.pop("rules", {})
     for key, value in given.items():
         name = key.replace("-", "_")
         if name not in _FIELDS:

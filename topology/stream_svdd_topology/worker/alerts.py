@@ -9,11 +9,13 @@ import msgspec
 import numpy as np
 from confluent_kafka import Message
 
-from stream_svdd.arrays import Floats
-from stream_svdd.detector import Detector, Scored
+from stream_svdd.arrays import Floats, Ints
+from stream_svdd.detector import Scored
 from stream_svdd.features.cells import meaning
 from stream_svdd.features.clock import iso
-from stream_svdd.features.table import is_within
+from stream_svdd.features.derived import is_derived
+from stream_svdd.features.roles import Roles
+from stream_svdd.features.table import Table, is_within
 from stream_svdd.reasons import Reason, explain
 from stream_svdd_topology.broker.records import Notice
 from stream_svdd_topology.settings import Settings
@@ -23,6 +25,7 @@ Record = tuple[bytes, bytes | None]
 """A value and its key."""
 
 _encode = msgspec.json.Encoder().encode
+_open = msgspec.json.Decoder(dict[str, msgspec.Raw] | list[msgspec.Raw]).decode
 
 
 class _Source(msgspec.Struct, gc=False):
@@ -43,6 +46,7 @@ class _Alert(msgspec.Struct, gc=False, omit_defaults=True):
     model: msgspec.Raw
     reasons: list[Reason]
     event: msgspec.Raw | None
+    derived: dict[str, float] | None = None
     event_omitted: bool = False
 
 
@@ -51,11 +55,12 @@ class AlertWriter:
         self._settings, self._room = settings, room
 
     def alerts(
-        self, batch: EventBatch, detector: Detector, scored: Scored, incidents: list[Notice]
+        self, batch: EventBatch, scored: Scored, incidents: list[Notice], roles: Roles
     ) -> Iterable[Record]:
         rows = np.flatnonzero(scored.outliers)
         if len(rows) == 0:
             return ()
+        detector = scored.detector
         settings, scores, times_ms = self._settings, scored.scores[rows], batch.times_ms(rows)
         partitions, offsets = batch.partitions[rows].tolist(), batch.offsets[rows].tolist()
         prefix, places = (
@@ -64,7 +69,7 @@ class AlertWriter:
         )
         events = batch.events(rows)
         if settings.private:
-            events = [_encode(_redact(msgspec.json.decode(event), settings.private)) for event in events]
+            events = [_encode(_redact(event, settings.private)) for event in events]
         alerts = list(
             map(
                 _Alert,
@@ -72,13 +77,14 @@ class AlertWriter:
                 [f"{prefix}:{partition}:{offset}:{timestamp}" for partition, offset, timestamp in places],
                 iso(times_ms),
                 scores.tolist(),
-                detector.p_values(scores).tolist(),
+                scored.p_values(rows).tolist(),
                 map(_Source, repeat(settings.input), partitions, offsets),
-                batch.entities(rows) if settings.entity else repeat(None),
+                batch.entities(rows) if roles.entity else repeat(None),
                 _incident_ids(times_ms, incidents),
                 repeat(msgspec.Raw(_encode({"kind": detector.model.kind, "version": detector.version}))),
-                explain(detector, batch.table, scored, rows),
+                explain(scored, rows),
                 map(msgspec.Raw, events),
+                _derived(scored.table, rows) if roles.time or roles.entity else repeat(None),
             )
         )
         values, keys = list(map(_encode, alerts)), list(map(Message.key, batch.messages(rows)))
@@ -100,12 +106,19 @@ class AlertWriter:
     def _fit(self, alert: _Alert, value: bytes, key: bytes | None) -> Record:
         """Shed bulk, since a record that is too large would stop the worker on every replay."""
         if len(value) + len(key or b"") > self._room:
-            alert.event, alert.event_omitted = None, True
+            alert.event, alert.derived, alert.event_omitted = None, None, True
             alert.reasons = [
                 Reason(r.field[:200], meaning(r.value), r.expected, r.share) for r in alert.reasons
             ]
             value = _encode(alert)
         return value, key if len(value) + len(key or b"") <= self._room else None
+
+
+def _derived(table: Table, rows: Ints) -> list[dict[str, float]]:
+    """What the scorer knew of each event's past, without which feedback could not describe it."""
+    names = list(filter(is_derived, table.columns))
+    values = np.array([table.columns[name][rows] for name in names]).reshape(len(names), len(rows))
+    return [dict(zip(names, row, strict=True)) for row in values.T.tolist()]
 
 
 def _incident_ids(times_ms: Floats, incidents: list[Notice]) -> Iterable[str | None]:
@@ -118,17 +131,19 @@ def _incident_ids(times_ms: Floats, incidents: list[Notice]) -> Iterable[str | N
     return ids
 
 
-def _redact(value: Any, private: Collection[str], path: str = "") -> Any:
+def _redact(value: msgspec.Raw | bytes, private: Collection[str], path: str | None = None) -> Any:
+    """Only what holds a private field is opened. The rest keeps its bytes, whatever they are.
+
+    >>> _encode(_redact(b'{"user": {"mail": "a@b", "n": 1e999}, "cards": [1, 2]}', ["user.mail", "cards[0]"]))
+    b'{"user":{"n":1e999},"cards":[null,2]}'
     """
-    >>> _redact({"user": {"mail": "a@b", "age": 3}, "cards": [1, 2]}, ["user.mail", "cards[0]"])
-    {'user': {'age': 3}, 'cards': [None, 2]}
-    """
-    if isinstance(value, list):
-        named = ((f"{path}[{index}]", item) for index, item in enumerate(value))
+    if path is not None and (
+        bytes(value)[:1] not in b"{[" or not any(is_within(name, [path]) for name in private)
+    ):
+        return value
+    content = _open(value)
+    if isinstance(content, list):
+        named = ((f"{path}[{index}]", item) for index, item in enumerate(content))
         return [None if name in private else _redact(item, private, name) for name, item in named]
-    if isinstance(value, dict):
-        members = ((f"{path}.{key}" if path else key, key, item) for key, item in value.items())
-        return {
-            key: _redact(item, private, name) for name, key, item in members if not is_within(name, private)
-        }
-    return value
+    members = ((key if path is None else f"{path}.{key}", key, item) for key, item in content.items())
+    return {key: _redact(item, private, name) for name, key, item in members if not is_within(name, private)}

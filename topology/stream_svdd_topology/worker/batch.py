@@ -63,13 +63,10 @@ class EventBatch:
         if self._roles.entity == KEY:
             keys = map(Message.key, self.messages(rows))
             return objects([None if key is None else key.decode(errors="backslashreplace") for key in keys])
-        return self._roles.entities(self.table)[rows]
+        return self._roles.entities(self.table, rows)
 
     def whole(self, rows: Ints) -> Table:
         return _WHOLE.decode(self.events(rows)).table
-
-    def fields(self, rows: Ints) -> Table:
-        return self._roles.features(self.whole(rows))
 
     @cached_property
     def _own_times_ms(self) -> Floats:

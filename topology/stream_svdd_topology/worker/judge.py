@@ -12,10 +12,10 @@ from stream_svdd import wire
 from stream_svdd.detector import Detector
 from stream_svdd.errors import UserError
 from stream_svdd.features.decoding import JsonDecoder
-from stream_svdd.features.roles import KEY
 from stream_svdd.features.table import is_within
 from stream_svdd.learning.reports import Report
 from stream_svdd.learning.sampler import Sampler
+from stream_svdd.pipeline import Pipeline
 from stream_svdd_topology import wiring
 from stream_svdd_topology.broker.records import Notice
 from stream_svdd_topology.settings import Settings
@@ -28,43 +28,50 @@ log = logging.getLogger(__name__)
 
 class Judge:
     def __init__(self, settings: Settings, room: int) -> None:
-        self.detector: Detector | None = None
         self._settings, self._room = settings, room
-        self._roles = wiring.roles(settings)
+        self._rules = wiring.rules(settings)
+        self._sampler = Sampler(settings.retrain_interval)
+        self.pipeline = Pipeline(wiring.roles(settings), self._rules, settings.hold_events, self._sampler)
         self._decoder = JsonDecoder()
         self._writer = AlertWriter(settings, room)
-        self._sampler = Sampler(settings.retrain_interval)
         self._names_checked = False
+
+    @property
+    def detector(self) -> Detector | None:
+        return self.pipeline.detector
 
     def adopt(self, detector: Detector) -> None:
         """Swap models. Take the ``reports`` on the old one first."""
-        self.detector = detector
-        asides = [name for name in (self._roles.time, self._roles.entity) if name and name != KEY]
-        # A private field must not reach an alert's reasons, even if the model was trained with it.
-        readable = [name for name in detector.encoder.names if not is_within(name, self._settings.private)]
-        self._decoder = JsonDecoder([*readable, *asides])
+        self.pipeline.adopt(detector)
+        roles = self.pipeline.roles
+        names = [*detector.encoder.columns_of, *(name for name in (roles.time, roles.entity) if name)]
+        # A private field must not reach an alert, even if the model was trained with it.
+        self._decoder = JsonDecoder([name for name in names if not is_within(name, self._settings.private)])
 
     def decode(self, messages: list[Message]) -> EventBatch:
-        batch = EventBatch(messages, self._decoder, self._roles)
+        batch = EventBatch(messages, self._decoder, self.pipeline.roles)
         if not self._names_checked and batch.table.rows:
             self._check_names(batch)
         return batch
 
     def alerts(self, batch: EventBatch, incidents: list[Notice]) -> Iterable[Record]:
         """Score and sample a batch. Before the first model it is only sampled, and will be read again."""
-        if self.detector is None:
-            self._sampler.add(batch, None)
+        scored = self.pipeline.run(batch, time.monotonic())
+        if scored is None:
             return ()
-        scored = self.detector.score(batch.table)
-        self._sampler.add(batch, scored.scores, time.monotonic())
         metrics.READ.inc(batch.table.rows + len(batch.rejects) + batch.tombstones)
         metrics.SCORED.inc(batch.table.rows)
         metrics.REJECTED.inc(len(batch.rejects))
         metrics.TOMBSTONES.inc(batch.tombstones)
-        metrics.ALERTS.inc(int(scored.outliers.sum()))
+        metrics.ALERTS.inc(int(np.count_nonzero(scored.outliers)))
         for name, count in scored.wrong_types.items():
             metrics.WRONG_TYPES.labels(name).inc(count)
-        return self._writer.alerts(batch, self.detector, scored, incidents)
+        while self.pipeline.suppressed:
+            rule, count = self.pipeline.suppressed.popitem()
+            metrics.SUPPRESSED.labels(rule).inc(count)
+        if self.pipeline.stage.store is not None:
+            metrics.ENTITIES.set(len(self.pipeline.stage.store))
+        return self._writer.alerts(batch, scored, incidents, self.pipeline.roles)
 
     def rejects(self, batch: EventBatch) -> list[Record]:
         return [self._writer.reject(*reject) for reject in batch.rejects] if self.detector else []
@@ -79,7 +86,9 @@ class Judge:
         """A field may be rare, so a name that the first events lack is no reason to stop."""
         self._names_checked = True
         try:
-            batch.whole(np.arange(batch.table.rows)).require(n for n in self._roles.names if n != KEY)
+            batch.whole(np.arange(batch.table.rows)).require(
+                [*self.pipeline.roles.names, *self._rules.fields]
+            )
         except UserError as error:
             log.warning("a setting names a field that the first events lack", extra={"reason": str(error)})
 

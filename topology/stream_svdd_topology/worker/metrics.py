@@ -11,6 +11,8 @@ TOMBSTONES = Counter("stream_svdd_tombstones", "Records with no value.")
 EXPIRED = Counter("stream_svdd_offsets_expired", "Offsets that retention removed before they were scored.")
 ABORTS = Counter("stream_svdd_transactions_aborted", "Failed transactions, whose events were read again.")
 ALERTS = Counter("stream_svdd_alerts", "Alerts emitted.")
+SUPPRESSED = Counter("stream_svdd_alerts_suppressed", "Alerts that a rule held back.", ["rule"])
+ENTITIES = Gauge("stream_svdd_entities", "Entities that this scorer remembers.")
 WRONG_TYPES = Counter("stream_svdd_wrong_types", "Values of the wrong type, scored as missing.", ["field"])
 BATCH_SECONDS = Histogram(
     "stream_svdd_batch_seconds",

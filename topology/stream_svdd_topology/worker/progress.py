@@ -32,6 +32,9 @@ class Progress:
                 time.sleep(0.5)
         self._next.update({place.partition: place.offset for place in committed if place.offset >= 0})
 
+    def next_offset(self, partition: int) -> int | None:
+        return self._next.get(partition)
+
     def advance(self, nexts: dict[int, int]) -> None:
         """Note offsets before which everything has been emitted."""
         self._next.update(nexts)

@@ -13,6 +13,7 @@ from stream_svdd_topology.worker.feed import Feed
 from stream_svdd_topology.worker.fleet import Fleet
 from stream_svdd_topology.worker.health import RejectWatch
 from stream_svdd_topology.worker.judge import Judge
+from stream_svdd_topology.worker.keeper import Keeper
 from stream_svdd_topology.worker.progress import Progress
 from stream_svdd_topology.worker.warmup import Warmup
 
@@ -41,6 +42,8 @@ class Scorer:
             await asyncio.to_thread(self._feed.consumer.close)
             await asyncio.to_thread(self._connect)
             return []
+        if self._keeper.must_read:
+            await asyncio.to_thread(self._keeper.read)
         return messages
 
     @metrics.BATCH_SECONDS.time()
@@ -56,6 +59,7 @@ class Scorer:
             self._warmup.note(batch)
 
     async def close(self) -> None:
+        await asyncio.to_thread(self._keeper.let_go, list(self._feed.assigned), save=True)
         await asyncio.to_thread(self._commit)
         await asyncio.to_thread(self._feed.consumer.close)
 
@@ -69,12 +73,14 @@ class Scorer:
             settings, settings.name, settings.input, commits, on_assign=self._take_up, on_revoke=self._let_go
         )
         self._progress = Progress(self._feed)
+        self._keeper = Keeper(settings, self._judge.pipeline, self._outbox, self._progress)
         self._warmup = Warmup(self._feed, settings.warmup)
 
     async def _between_batches(self) -> None:
         serving, outbox, now_s = self._judge.detector, self._outbox, time.monotonic()
         if serving:
             self._progress.reach_ends()
+            self._keeper.tick()
         else:
             self._warmup.tick()
         if (detector := self._fleet.detector) and detector is not serving:
@@ -101,8 +107,10 @@ class Scorer:
     def _take_up(self, partitions: list[int]) -> None:
         self._commit()  # our transaction would time out while we wait for that of a killed worker
         self._progress.resume(partitions)
+        self._keeper.take_up(partitions)
 
     def _let_go(self, partitions: list[int], lost: bool) -> None:
+        self._keeper.let_go(partitions, save=not lost)
         if lost:
             self._outbox.abort("the group gave our partitions to another worker")
             self._progress.forget(partitions)
