@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -69,7 +69,8 @@ class ELTModel:
         """``g - ‖x‖²`` on the grid, as a matrix that multiplies ``(x, 1)``."""
         centres = np.rint(self.centres.astype(np.float64) * _GRID)
         constant = (centres**2).sum(axis=1) + np.rint(self._offsets * _GRID**2)
-        exact = np.float32 if 4 * constant.max() < 2**24 else np.float64  # for points among the spheres
+        # float32 holds whole numbers up to 2²⁴, and a point among the spheres must stay below that.
+        exact: Any = np.float32 if 4 * constant.max() < 2**24 else np.float64
         return np.ascontiguousarray(np.vstack([-2 * centres.T, constant]), exact)
 
     @cached_property
