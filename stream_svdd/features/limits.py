@@ -9,18 +9,22 @@ MAX_BYTES = 4 * 2**20
 MAX_NESTING = 200
 MAX_VALUES = 50_000
 
+# A value no longer than this is within every limit, or is not JSON and is too short to do harm.
+_SHORT = 2 * MAX_NESTING
 # The closing quote is optional, or a string that never ends would be scanned again from each quote in it.
 _STRING = re.compile(rb'"[^"\\]*+(?:\\.?[^"\\]*+)*+"?', re.DOTALL)
-_STEP = np.zeros(256, np.int8)
-_STEP[list(b"[{")], _STEP[list(b"]}")] = 1, -1
+_STEPS = bytes(1 if byte in b"[{" else 255 if byte in b"]}" else 0 for byte in range(256))
 
 
 def broken(values: Sequence[bytes | None]) -> dict[int, str]:
     """The limit that each value is past, by position."""
-    if max(map(len, filter(None, values)), default=0) <= MAX_NESTING:
+    if max(map(len, filter(None, values)), default=0) <= _SHORT:
         return {}
-    faults = ((position, _fault(value)) for position, value in enumerate(values) if value)
-    return {position: fault for position, fault in faults if fault}
+    return {
+        position: fault
+        for position, value in enumerate(values)
+        if value and len(value) > _SHORT and (fault := _fault(value))
+    }
 
 
 def _fault(value: bytes) -> str | None:
@@ -28,9 +32,10 @@ def _fault(value: bytes) -> str | None:
         return f"over the limit of {MAX_BYTES} bytes"
     if len(value) <= MAX_VALUES and value.count(b"[") + value.count(b"{") <= MAX_NESTING:
         return None
-    bare = _STRING.sub(b"", value)
-    if bare.count(b",") >= MAX_VALUES:
+    # A value has at most two strings, its name and itself, and follows a comma or an opening bracket.
+    bare, strings = _STRING.subn(b"", value, count=2 * MAX_VALUES + 1)
+    if strings > 2 * MAX_VALUES or sum(map(bare.count, b",[{")) > MAX_VALUES:
         return f"over the limit of {MAX_VALUES} values"
-    if _STEP[np.frombuffer(bare, np.uint8)].cumsum(dtype=np.int32).max(initial=0) > MAX_NESTING:
+    if np.frombuffer(bare.translate(_STEPS), np.int8).cumsum(dtype=np.int32).max(initial=0) > MAX_NESTING:
         return f"over the limit of {MAX_NESTING} levels of nesting"
     return None

@@ -2,12 +2,14 @@
 
 import json
 import logging
+import re
 import time
 from collections import OrderedDict
 from collections.abc import Iterator
 from itertools import repeat
 from pathlib import Path
-from typing import Any
+
+import msgspec
 
 from stream_svdd.errors import UserError
 from stream_svdd.features.decoding import JsonDecoder
@@ -21,12 +23,16 @@ from stream_svdd_topology.settings import Settings
 log = logging.getLogger(__name__)
 
 _REMEMBERED = 100_000
+_NOT_PLAIN = re.compile(r"[^ -~]+")
 
 
 def send_file(settings: Settings, data: Path, key: str | None, rate: float | None) -> int:
     """Return how many events Kafka acknowledged."""
     key = key or (settings.entity if settings.entity != KEY else None)
-    outbox = Outbox(settings, topics.ensure(clients.admin(settings), {settings.input: {}}), patient=False)
+    admin = clients.admin(settings)
+    record_bytes = topics.ensure(admin, {settings.input: {}})
+    topics.check_rights(admin, write=[settings.input])
+    outbox = Outbox(settings, record_bytes, patient=False)
     sent, started_s = 0, time.monotonic()
     with progress("sending") as update, clients.explained(f"write to topic {settings.input!r}"):
         try:
@@ -54,19 +60,25 @@ def send_file(settings: Settings, data: Path, key: str | None, rate: float | Non
     return sent
 
 
-def follow(
-    settings: Settings, topic: str, *, from_start: bool, idle_s: float | None
-) -> Iterator[dict[str, Any]]:
-    recent: OrderedDict[object, None] = OrderedDict()
+class _Identity(msgspec.Struct, frozen=True):
+    id: str
+    state: str | None = None
+    """An incident has a record for each."""
+
+
+def follow(settings: Settings, topic: str, *, from_start: bool, idle_s: float | None) -> Iterator[str]:
+    """Each record on one line, with its numbers as they were written."""
+    recent: OrderedDict[_Identity, None] = OrderedDict()
     for message in reading.read(settings, topic, since_ms=0 if from_start else reading.NOW, idle_s=idle_s):
         try:
-            record = json.loads(message.value() or b"")
-            identity = str(record["id"]), str(record.get("state"))
-        except (ValueError, TypeError, KeyError, RecursionError):
+            line = msgspec.json.format(message.value() or b"", indent=0).decode()
+            identity = msgspec.json.decode(line, type=_Identity)
+        except (ValueError, RecursionError):
             log.warning("skipped a record that is not ours", extra={"offset": message.offset()})
             continue
         if identity not in recent:
             recent[identity] = None
             if len(recent) > _REMEMBERED:
                 recent.popitem(last=False)
-            yield record
+            # Text from events must neither steer a terminal nor break the line.
+            yield _NOT_PLAIN.sub(lambda match: json.dumps(match[0])[1:-1], line)

@@ -1,9 +1,10 @@
 """librdkafka clients with our settings, and its errors in plain words."""
 
 import logging
+import math
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -38,10 +39,25 @@ _CLASSIC_GROUP = {
     "heartbeat.interval.ms": 1000,
 }
 _COMMON = {"client.id": "stream-svdd", "reconnect.backoff.max.ms": 2000, "log_level": 4}
+_NO_ANSWER = "no answer; check the address, and whether it needs -X security.protocol=SSL or SASL_SSL"
+
+
+class _Hush(logging.Filter):
+    _failed_s = -math.inf
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        facility = record.getMessage().partition(" ")[0]
+        if facility == "FAIL":  # in an outage, every client reports every attempt to connect
+            if time.monotonic() - self._failed_s < TIMEOUT_S:
+                return False
+            self._failed_s = time.monotonic()
+        # One set of -X properties goes to every client, and each would remark on those meant for the others.
+        return facility != "CONFWARN"
+
 
 _log = logging.getLogger("librdkafka")
-# One set of -X properties goes to every client, and each would remark on those meant for the others.
-_log.addFilter(lambda record: "CONFWARN" not in record.getMessage())
+_log.addFilter(_Hush())
+_log.setLevel(logging.DEBUG)  # the property log_level decides
 
 
 def consumer(settings: Settings, group: str, fixed: dict[str, Any]) -> Consumer:
@@ -61,19 +77,22 @@ def admin(settings: Settings) -> AdminClient:
     errors: list[KafkaError] = []
     with explained("set up a client"):
         client = AdminClient(_config(settings, {"log_level": 0}, {"error_cb": errors.append}))
-    deadline = time.monotonic() + TIMEOUT_S
+    started_s, advertised = time.monotonic(), ""
     while True:
-        try:
-            client.list_topics(timeout=1 if not errors else 2)
-            errors.clear()
-            return client
-        except KafkaException:
-            client.poll(0)
+        with suppress(KafkaException):
+            cluster = client.list_topics(timeout=1)
+            # The first answer comes from the bootstrap address, and all later ones from those that it names.
+            if cluster.orig_broker_id >= 0:
+                errors.clear()
+                return client
+            advertised = ", ".join(f"{broker.host}:{broker.port}" for broker in cluster.brokers.values())
+        client.poll(0)
         causes = [error for error in errors if error.code() != KafkaError._ALL_BROKERS_DOWN]
         refused = [error for error in causes if error.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL)]
-        if refused or time.monotonic() > deadline - (TIMEOUT_S / 2 if causes else 0):
-            cause = (refused or causes)[-1].str() if causes else "no answer"
-            raise UserError(f"cannot connect to Kafka at {settings.brokers}: {cause}")
+        if refused or time.monotonic() - started_s > (TIMEOUT_S / 2 if errors else TIMEOUT_S):
+            where = settings.brokers + (f", which advertises {advertised}" if advertised else "")
+            cause = (refused or causes)[-1].str() if causes else _NO_ANSWER
+            raise UserError(f"cannot connect to Kafka at {where}: {cause}")
 
 
 @contextmanager
@@ -102,5 +121,10 @@ def _config(settings: Settings, defaults: dict[str, Any], fixed: dict[str, Any])
 def _given(settings: Settings) -> dict[str, Any]:
     given = dict(pair.split("=", 1) for pair in settings.kafka)
     for key, path in (pair.split("=", 1) for pair in settings.kafka_file):
-        given[key] = Path(path).read_text("utf-8-sig").rstrip("\r\n")
+        try:
+            given[key] = Path(path).read_text("utf-8-sig").rstrip("\r\n")
+        except (OSError, UnicodeError) as error:
+            # The path is not shown, since it may be the secret itself, given by mistake.
+            cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+            raise UserError(f"cannot read the --kafka-file for {key}: {cause}") from None
     return given

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from confluent_kafka import KafkaError, Message, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, KafkaError, Message, TopicPartition
 
 from stream_svdd_topology.broker import clients, topics
 from stream_svdd_topology.settings import Settings
@@ -23,8 +23,8 @@ def read(
     consumer = clients.consumer(settings, settings.name, fixed)
     try:
         with clients.explained(f"read topic {topic!r}"):
-            times = [TopicPartition(topic, number, since_ms) for number in unfinished]
-            consumer.assign(consumer.offsets_for_times(times, clients.TIMEOUT_S))
+            starts = [TopicPartition(topic, number, since_ms or OFFSET_BEGINNING) for number in unfinished]
+            consumer.assign(consumer.offsets_for_times(starts, clients.TIMEOUT_S) if since_ms else starts)
         heard_s = time.monotonic()
         while unfinished or idle_s is None or time.monotonic() - heard_s < idle_s:
             for message in consumer.consume(1000, 0.05):

@@ -75,8 +75,10 @@ def prepare(admin: AdminClient, settings: Settings) -> int:
     topics = Topics.of(settings)
     configs = topics.configs()
     _create_missing(admin, configs)
-    own = topics.samples, topics.models, topics.state, topics.incidents
-    check_rights(admin, read=(topics.input, topics.control, *own), write=(topics.output, topics.rejected, *own))
+    own = topics.samples, topics.models, topics.state, topics.incidents, topics.entities
+    check_rights(
+        admin, read=(topics.input, topics.control, *own), write=(topics.output, topics.rejected, *own)
+    )
     del configs[topics.input]
     return _check(admin, configs | {topics.output: {"cleanup.policy": "delete"}})
 
@@ -147,9 +149,9 @@ def _create_missing(admin: AdminClient, wanted: Configs) -> None:
             if failure.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 failures[name] = failure.args[0].str().rstrip(".")
     if failures:
-        wanted = "; ".join(_recipe(name, configs[name]) for name in failures)
+        recipes = "; ".join(_recipe(name, configs[name]) for name in failures)
         raise UserError(
-            f"cannot create topics ({next(iter(failures.values()))}). Create, and allow access to: {wanted}"
+            f"cannot create topics ({next(iter(failures.values()))}). Create, and allow access to: {recipes}"
         )
     # The brokers hear of a new topic a moment after the controller does.
     deadline = time.monotonic() + TIMEOUT_S

@@ -1,6 +1,5 @@
 """``worker``, ``demo``, ``send`` and ``alerts``."""
 
-import json
 from pathlib import Path
 
 import click
@@ -58,8 +57,8 @@ def alerts(chosen: Settings, new: bool, limit: int | None, idle: float | None, i
     from stream_svdd_topology.broker.topics import Topics
 
     topic = Topics.of(chosen).incidents if incidents else chosen.output
-    for record in islice(traffic.follow(chosen, topic, from_start=not new, idle_s=idle), limit):
-        click.echo(json.dumps(record))
+    for line in islice(traffic.follow(chosen, topic, from_start=not new, idle_s=idle), limit):
+        click.echo(line)
 
 
 COMMANDS = (worker, demo, send, alerts)

@@ -27,6 +27,7 @@ class _Alert(msgspec.Struct):
     id: str
     source: _Source
     event: msgspec.Raw
+    derived: dict[str, float | None] = {}
 
 
 def alerted_events(settings: Settings, subject: str, ledger: Ledger) -> Table:
@@ -36,33 +37,36 @@ def alerted_events(settings: Settings, subject: str, ledger: Ledger) -> Table:
         raise UserError(f"{subject!r} is not the id of an alert or incident of {settings.name!r}")
     # An id ends with its event's time. That spares reading older alerts, unless its clock was wrong.
     for since_ms in (max(int(parts[1]) - _CLOCK_SKEW_MS, 0), 0):
-        if events := _sample(_events(settings, subject, ledger, since_ms)):
-            table = JsonDecoder(ledger.active and ledger.active[1].encoder.names).decode(events).table
+        if alerts := _sample(_alerts(settings, subject, ledger, since_ms)):
+            decoder = JsonDecoder(ledger.active and ledger.active[1].encoder.columns_of)
+            events = decoder.decode([bytes(alert.event) for alert in alerts])
+            derived = Table.of_records([alert.derived for alert in alerts]).take(events.positions)
+            table = events.table.beside(derived.columns)
             return table.take(slice(_MOST_CELLS // max(len(table.columns), 1))).compact()
     raise UserError(
         f"{subject!r} is neither a recent incident nor an alert with its event in {settings.output!r}"
     )
 
 
-def _events(settings: Settings, subject: str, ledger: Ledger, since_ms: int) -> Iterator[bytes]:
+def _alerts(settings: Settings, subject: str, ledger: Ledger, since_ms: int) -> Iterator[_Alert]:
     belongs, decoder = _matcher(subject, ledger), msgspec.json.Decoder(_Alert)
     for message in reading.read(settings, settings.output, since_ms=since_ms, idle_s=0):
         try:
             alert = decoder.decode(message.value() or b"")
         except (ValueError, RecursionError):
             continue  # others may write to this topic too
-        if belongs(alert) and (event := bytes(alert.event)) != b"null":
-            yield event
+        if belongs(alert) and bytes(alert.event) != b"null":
+            yield alert
         if alert.id == subject:
             return
 
 
-def _sample(events: Iterator[bytes]) -> list[bytes]:
-    """A reservoir: each event has the same chance of being kept."""
-    rng, kept = np.random.default_rng(0), list[bytes]()
-    for seen, event in enumerate(events):
+def _sample(alerts: Iterator[_Alert]) -> list[_Alert]:
+    """A reservoir: each alert has the same chance of being kept."""
+    rng, kept = np.random.default_rng(0), list[_Alert]()
+    for seen, alert in enumerate(alerts):
         if (slot := seen if seen < _MOST_EVENTS else rng.integers(seen + 1)) < _MOST_EVENTS:
-            kept[slot : slot + 1] = [event]
+            kept[slot : slot + 1] = [alert]
     return kept
 
 

@@ -1,9 +1,8 @@
 """An operator's orders. Each is a record in a compacted topic, so it reaches every worker, and lasts."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
@@ -23,6 +22,7 @@ from stream_svdd_topology.operations.evidence import alerted_events
 from stream_svdd_topology.settings import Settings
 
 MOST_MARKS = 200
+_FRAMING_BYTES = 300  # a chunk's key, and Kafka's own
 
 
 class Operator:
@@ -33,7 +33,9 @@ class Operator:
         self.settings, self.admin = settings, clients.admin(settings)
         self._topics = own = topics.Topics.of(settings)
         needed = {name: own.configs()[name] for name in (own.models, own.control, own.state, own.incidents)}
-        (topics.ensure if create else topics.require)(self.admin, needed)
+        if not create:
+            topics.require(self.admin, needed)
+        self._record_bytes = topics.ensure(self.admin, needed)
         self.ledger = Ledger(settings, self.admin, with_state=True)
 
     def __enter__(self) -> Self:
@@ -68,22 +70,18 @@ class Operator:
     def publish(self, detector: Detector, *, pin: bool) -> str:
         catalog = self.ledger.catalog
         detector = replace(detector, version=catalog.last_version + 1)
-        manifest, records = catalog.publish(detector, catalog.epoch, self._outbox.room - 100)
-        self._write(self._topics.models, records)
+        manifest, records = catalog.publish(detector, catalog.epoch, self._record_bytes - _FRAMING_BYTES)
+        self._write(models=records, control=[(PIN, wire.pack(manifest.id))] if pin else [])
         if pin:
-            self._write(self._topics.control, [(PIN, wire.pack(manifest.id))])
             return f"Published and pinned model {manifest.version}. Retraining waits for `models unpin`."
         waits = " Another model is pinned, and serves until `models unpin`." if self.ledger.pinned else ""
         return f"Published model {manifest.version}.{waits}"
 
     def pin(self, version: int | None) -> str:
-        manifest = self._manifest(version)
-        self.ledger.catalog.load(manifest)  # one that is damaged must not look pinned
-        self._write(self._topics.control, [(PIN, wire.pack(manifest.id))])
-        return f"Pinned model {manifest.version}. Retraining waits for `models unpin`."
+        return self._pin(self._manifest(version), [])
 
     def unpin(self) -> str:
-        self._write(self._topics.control, [(PIN, None)])
+        self._write(control=[(PIN, None)])
         return "No model is pinned."
 
     def roll_back(self) -> str:
@@ -91,12 +89,11 @@ class Operator:
         earlier = [manifest for manifest in history[history.index(serving) + 1 :] if not manifest.withdrawn]
         if not earlier:
             raise UserError(f"there is no model before {serving.version} to go back to")
-        pinned = self.pin(earlier[0].version)
-        self._write(self._topics.models, [self.ledger.catalog.withdraw(serving)])
+        pinned = self._pin(earlier[0], [self.ledger.catalog.withdraw(serving)])
         return f"Withdrew model {serving.version}. {pinned}"
 
     def set_retraining(self, on: bool) -> str:
-        self._write(self._topics.control, [(FREEZE, None if on else wire.pack(True))])
+        self._write(control=[(FREEZE, None if on else wire.pack(True))])
         return f"Retraining is {'on' if on else 'off'}."
 
     def marks(self) -> list[dict[str, object]]:
@@ -120,16 +117,18 @@ class Operator:
     def undo(self, subject: str) -> str:
         if subject not in self.ledger.marks:
             raise UserError(f"there is no mark on {subject!r}; `feedback list` shows them")
-        self._write(self._topics.control, [(MARK + subject, None)])
+        self._write(control=[(MARK + subject, None)])
         return f"Removed the mark on {subject}. {self._takes_effect()}"
+
+    def _pin(self, manifest: Manifest, models: list[Record]) -> str:
+        self.ledger.catalog.load(manifest)  # one that is damaged must not look pinned
+        self._write(models=models, control=[(PIN, wire.pack(manifest.id))])
+        return f"Pinned model {manifest.version}. Retraining waits for `models unpin`."
 
     def _add(self, mark: Mark) -> str:
         if len(self.ledger.marks.keys() | {mark.subject}) > MOST_MARKS:
             raise UserError(f"there are already {MOST_MARKS} marks, which is the limit: undo one first")
-        self._write(
-            self._topics.control,
-            [(MARK + mark.subject, wire.pack(replace(mark, made_ms=time.time() * 1000)))],
-        )
+        self._write(control=[(MARK + mark.subject, wire.pack(replace(mark, made_ms=time.time() * 1000)))])
         return f"Marked {mark.subject}: {mark.kind}. {self._takes_effect()}"
 
     def _takes_effect(self) -> str:
@@ -152,15 +151,14 @@ class Operator:
             )
         return found
 
-    @cached_property
-    def _outbox(self) -> Outbox:
-        return Outbox(self.settings, topics.ensure(self.admin, {self._topics.models: {}}), patient=False)
-
-    def _write(self, topic: str, records: Iterable[Record]) -> None:
-        with clients.explained(f"write to topic {topic!r}"):
+    def _write(self, *, models: Sequence[Record] = (), control: Sequence[Record] = ()) -> None:
+        orders = {self._topics.models: models, self._topics.control: control}
+        topics.check_rights(self.admin, write=[topic for topic, records in orders.items() if records])
+        outbox = Outbox(self.settings, self._record_bytes, patient=False)
+        for topic, records in orders.items():
             for key, value in records:
-                self._outbox.write(topic, key, value)
-        self._outbox.flush()
+                outbox.write(topic, key, value)
+            outbox.flush()  # a pin must not arrive before its model
 
 
 def _iso(time_ms: float) -> str | None:
