@@ -12,6 +12,7 @@ from stream_svdd_topology.broker.topics import RECORD_BYTES
 from stream_svdd_topology.settings import Settings
 
 _PROCESS = uuid.uuid4().hex[:12]
+_TRANSACTION_S = 10  # a killed worker's open transaction holds readers back until it times out
 # The client raises a fatal error and then goes on with its callbacks, which wraps it in SystemErrors.
 _RAISED = KafkaException, SystemError
 # No second try can get past these.
@@ -36,7 +37,7 @@ class Outbox:
         self.room = record_bytes - 200
         """For one record's key and value; the rest is Kafka's framing."""
         self.aborted: str | None = None
-        """Why a transaction failed. All since the last commit then has to be read again, by new clients."""
+        """Why a transaction failed. All since the last commit then has to be read again, for a new outbox."""
         # The callback must not hold ``self``: a cycle would keep a discarded producer connected.
         self._failures = failures = dict[str | None, KafkaError]()
         self._producer = clients.producer(
@@ -72,14 +73,14 @@ class Outbox:
             self._fail(f"write to topic {topic!r}", failure.args[0])
 
     def flush(self) -> None:
-        """Block until every record is acknowledged, or raise."""
+        """Block until every record is acknowledged, or one has failed."""
         try:
             while self._producer.flush(0.5):
                 pass
         except _RAISED as failure:
-            raise clients.describe("write to Kafka", _error_of(failure)) from failure
-        for topic, error in self._failures.items():
-            raise clients.describe(f"write to topic {topic!r}", error)
+            self._fail("write to Kafka", _error_of(failure))
+        for topic, error in list(self._failures.items()):
+            self._fail(f"write to topic {topic!r}", error)
 
     def commit(self, consumer: Consumer, offsets: list[TopicPartition]) -> None:
         self.flush()
@@ -103,8 +104,12 @@ class TransactionalOutbox(Outbox):
 
     def __init__(self, settings: Settings, record_bytes: int) -> None:
         super().__init__(settings, record_bytes)
-        # This also settles the transaction that this process's last producer left.
-        self._step(self._producer.init_transactions, clients.TIMEOUT_S)
+        try:  # this also settles the transaction that this process's last producer left
+            self._producer.init_transactions(_TRANSACTION_S)
+        except KafkaException as failure:
+            if not failure.args[0].retriable():
+                raise clients.describe("use a transaction", failure.args[0]) from failure
+            self.abort(failure.args[0].str())
         self._step(self._producer.begin_transaction)
 
     def commit(self, consumer: Consumer, offsets: list[TopicPartition]) -> None:
@@ -114,21 +119,20 @@ class TransactionalOutbox(Outbox):
             group = consumer.consumer_group_metadata()
             if not consumer.memberid():
                 self.abort("this worker is no longer in the group")
-            self._step(self._producer.send_offsets_to_transaction, offsets, group, clients.TIMEOUT_S)
-        self._step(self._producer.commit_transaction, clients.TIMEOUT_S)
+            self._step(self._producer.send_offsets_to_transaction, offsets, group, _TRANSACTION_S)
+        self._step(self._producer.commit_transaction, _TRANSACTION_S)
         self._step(self._producer.begin_transaction)
 
     def abort(self, reason: str) -> None:
         self.aborted = self.aborted or reason
 
     def _step(self, call: Callable[..., object], *arguments: object) -> None:
-        while not self.aborted:
-            try:
+        """One try each: by then the transaction has timed out, and a call that is resumed may never end."""
+        try:
+            if not self.aborted:
                 call(*arguments)
-                return
-            except _RAISED as failure:
-                if not (error := _error_of(failure)).retriable():
-                    self._fail("use a transaction", error)
+        except _RAISED as failure:
+            self._fail("use a transaction", _error_of(failure))
 
     def _fail(self, action: str, error: KafkaError) -> None:
         with suppress(*_RAISED):
@@ -140,9 +144,8 @@ class TransactionalOutbox(Outbox):
         self.abort(error.str())
 
     def _properties(self, settings: Settings) -> dict[str, Any]:
-        # A killed worker's open transaction holds readers back until it times out.
-        identity = {"transactional.id": f"{settings.name}-{_PROCESS}"}
-        return identity | {"transaction.timeout.ms": 10_000, "message.timeout.ms": 10_000}
+        timeouts = dict.fromkeys(["transaction.timeout.ms", "message.timeout.ms"], 1000 * _TRANSACTION_S)
+        return {"transactional.id": f"{settings.name}-{_PROCESS}", **timeouts}
 
 
 def _error_of(failure: BaseException) -> KafkaError:

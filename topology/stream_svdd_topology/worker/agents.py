@@ -5,6 +5,7 @@ Faust's own topics handle one record at a time, and commit a record whose agent 
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterable
 from dataclasses import dataclass
 from typing import Protocol
@@ -58,6 +59,7 @@ class Pump:
     """Moves one batch at a time from a role's consumer to its agent."""
 
     def __init__(self, app: App, name: str, role: Role, stopping: asyncio.Event) -> None:
+        self.name, self.turned_s = name, time.monotonic()
         self._role, self._stopping, self._channel = role, stopping, app.channel()
         app.agent(self._channel, name=name)(self._agent)
 
@@ -66,6 +68,7 @@ class Pump:
         while not self._channel.subscriber_count:  # a channel drops what is sent before its agent listens
             await asyncio.sleep(0.01)
         while not self._stopping.is_set():
+            self.turned_s = time.monotonic()
             handover = _Handover(await self._role.poll(), asyncio.get_running_loop().create_future())
             if handover.messages:
                 await self._channel.put(handover)  # type: ignore[arg-type]

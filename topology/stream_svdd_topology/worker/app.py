@@ -7,6 +7,7 @@ import multiprocessing
 import os
 import signal
 import threading
+import time
 from collections.abc import Awaitable, Callable
 
 from stream_svdd_topology import wiring
@@ -21,6 +22,7 @@ from stream_svdd_topology.worker.trainer import Trainer
 log = logging.getLogger(__name__)
 
 _STOP_S = 8.0
+_STUCK_S = 120.0
 
 
 class Worker:
@@ -30,11 +32,12 @@ class Worker:
         self._failure: BaseException | None = None
         self._fleet: Fleet | None = None
         self._scorer: Scorer | None = None
+        self._pumps: list[Pump] = []
 
     async def run(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self._stop)
-        server = await health.serve(self._settings.http, self._fault)
+        server = await health.serve(self._settings.http, self._stuck, self._fault)
         try:
             await self._serve(*await asyncio.to_thread(self._connect))
         finally:
@@ -58,7 +61,7 @@ class Worker:
 
     async def _serve(self, fleet: Fleet, roles: dict[str, Role]) -> None:
         settings, app = self._settings, App(self._settings.name)
-        pumps = [Pump(app, name, role, self._stopping) for name, role in roles.items()]
+        self._pumps = [Pump(app, name, role, self._stopping) for name, role in roles.items()]
 
         async def refresh() -> None:
             fleet.refresh()
@@ -71,7 +74,7 @@ class Worker:
         gc.set_threshold(200_000)
         self._fleet = fleet
         log.info("started", extra={"roles": list(roles), "input": settings.input, "output": settings.output})
-        await asyncio.gather(*(self._guarded(pump.run)() for pump in pumps))
+        await asyncio.gather(*(self._guarded(pump.run)() for pump in self._pumps))
         await app.stop()
         fleet.ledger.close()
 
@@ -85,6 +88,14 @@ class Worker:
 
         return guarded
 
+    def _stuck(self) -> str | None:
+        """Waiting out an outage is healthy. Waiting while the brokers answer calls for a restart."""
+        if self._fleet and self._fleet.connected:
+            for pump in self._pumps:
+                if time.monotonic() - max(pump.turned_s, self._fleet.connected_at_s) > _STUCK_S:
+                    return f"the {pump.name} is stuck"
+        return None
+
     def _fault(self) -> str | None:
         if self._stopping.is_set():
             return "stopping"
@@ -92,7 +103,7 @@ class Worker:
             return "starting"
         if not self._fleet.connected:
             return "Kafka does not answer"
-        return self._scorer.rejects.fault if self._scorer else None
+        return self._stuck() or (self._scorer.rejects.fault if self._scorer else None)
 
     def _stop(self) -> None:
         if not self._stopping.is_set():

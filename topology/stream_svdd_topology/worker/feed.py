@@ -39,6 +39,8 @@ class Feed:
         """``on_revoke`` is also told whether the partitions are lost, so that nothing can be committed."""
         self.topic = topic
         self.assigned: set[int] = set()
+        self.starts: dict[int, int] = {}
+        """Where reading began in each partition that has been heard from. Only those can be sought in."""
         self.ends: dict[int, int] = {}
         """The partitions whose end the last poll reached. It may lie past their last record."""
         self._on_assign, self._on_revoke = on_assign, on_revoke
@@ -74,10 +76,12 @@ class Feed:
             messages = [first, *self.consumer.consume(limit, 0)]
         if any(map(Message.error, messages)):
             messages = [message for message in messages if not self._is_event_of_client(message)]
+        if unheard := self.assigned - self.starts.keys():
+            firsts = self.ends | {m.partition() or 0: m.offset() or 0 for m in reversed(messages)}
+            self.starts |= {number: firsts[number] for number in unheard & firsts.keys()}
         if self._revoked:
             # These were fetched before or after the rebalance. Whoever has them now reads them again.
-            firsts = self.ends | {m.partition() or 0: m.offset() or 0 for m in reversed(messages)}
-            self.seek({number: firsts[number] for number in self._revoked & self.assigned & firsts.keys()})
+            self.seek({number: self.starts[number] for number in self._revoked & self.starts.keys()})
             self.ends = {number: end for number, end in self.ends.items() if number not in self._revoked}
             messages = [message for message in messages if message.partition() not in self._revoked]
         return messages
@@ -105,4 +109,5 @@ class Feed:
         log.info("partitions revoked", extra={"topic": self.topic, "partitions": numbers, "lost": lost})
         self._revoked.update(numbers)
         self.assigned.difference_update(numbers)
+        self.starts = {number: start for number, start in self.starts.items() if number in self.assigned}
         self._on_revoke(numbers, lost)

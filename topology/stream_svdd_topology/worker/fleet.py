@@ -30,7 +30,7 @@ class Fleet:
         self._revision = -1
         self._since_s = time.time()
         self.ledger.catch_up()
-        self._heard_s = time.monotonic()
+        self._heard_s = self.connected_at_s = time.monotonic()
         self.refresh()
         metrics.MODEL_AGE.set_function(lambda: time.time() - self._since_s if self.detector else 0)
 
@@ -59,6 +59,8 @@ class Fleet:
             log.warning("Kafka does not answer", extra={"reason": str(error)})
             await asyncio.sleep(1)
             return None
+        if not self.connected:
+            self.connected_at_s = time.monotonic()
         self._heard_s = time.monotonic()
         return ends
 

@@ -34,11 +34,14 @@ class RejectWatch:
         self._events = self._rejects = 0
 
 
-async def serve(address: str, fault: Callable[[], str | None]) -> web.AppRunner:
-    """``fault`` says why the worker is not ready, if it is not."""
+async def serve(
+    address: str, stuck: Callable[[], str | None], fault: Callable[[], str | None]
+) -> web.AppRunner:
+    """``stuck`` says why the worker needs a restart, if it does, and ``fault`` why it is not ready."""
 
     async def alive(_: web.Request) -> web.Response:
-        return web.Response(text="ok\n")
+        reason = stuck()
+        return web.Response(text=f"{reason or 'ok'}\n", status=503 if reason else 200)
 
     async def ready(_: web.Request) -> web.Response:
         reason = fault()

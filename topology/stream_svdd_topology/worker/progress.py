@@ -32,6 +32,12 @@ class Progress:
                 time.sleep(0.5)
         self._next.update({place.partition: place.offset for place in committed if place.offset >= 0})
 
+    def rewind(self) -> None:
+        """Read again from where ``resume`` found the group, or else from where we began."""
+        self._feed.seek(
+            {number: self._next.get(number, start) for number, start in self._feed.starts.items()}
+        )
+
     def next_offset(self, partition: int) -> int | None:
         return self._next.get(partition)
 

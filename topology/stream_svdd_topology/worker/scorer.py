@@ -30,7 +30,11 @@ class Scorer:
         self._settings, self._fleet, self._record_bytes = settings, fleet, record_bytes
         self._topics = fleet.ledger.topics
         self._reported_s = self._committed_s = 0.0
-        self._connect()
+        commits = {"enable.auto.commit": not settings.exactly_once, "auto.commit.interval.ms": 500}
+        self._feed = Feed(
+            settings, settings.name, settings.input, commits, on_assign=self._take_up, on_revoke=self._let_go
+        )
+        self._begin()
 
     async def poll(self) -> list[Message]:
         await self._between_batches()
@@ -38,11 +42,10 @@ class Scorer:
         if reason := self._outbox.aborted:
             log.warning("a transaction failed; going back to the last commit", extra={"reason": reason})
             metrics.ABORTS.inc()
-            # New clients start from what the brokers hold, whichever way the transaction went.
-            await asyncio.to_thread(self._feed.consumer.close)
-            await asyncio.to_thread(self._connect)
+            await asyncio.to_thread(self._start_over)
             return []
         if self._keeper.must_read:
+            await self._fleet.sync()  # waits out an outage
             await asyncio.to_thread(self._keeper.read)
         return messages
 
@@ -63,18 +66,25 @@ class Scorer:
         await asyncio.to_thread(self._commit)
         await asyncio.to_thread(self._feed.consumer.close)
 
-    def _connect(self) -> None:
+    def _begin(self) -> None:
         settings = self._settings
         kind = TransactionalOutbox if settings.exactly_once else Outbox
         self._outbox = kind(settings, self._record_bytes)
         self._judge = Judge(settings, self._outbox.room)
-        commits = {"enable.auto.commit": not settings.exactly_once, "auto.commit.interval.ms": 500}
-        self._feed = Feed(
-            settings, settings.name, settings.input, commits, on_assign=self._take_up, on_revoke=self._let_go
-        )
         self._progress = Progress(self._feed)
         self._keeper = Keeper(settings, self._judge.pipeline, self._outbox, self._progress)
         self._warmup = Warmup(self._feed, settings.warmup)
+
+    def _start_over(self) -> None:
+        """Keep nothing but what the brokers hold, whichever way the transaction went.
+
+        The consumer stays: leaving the group would start a rebalance, which fails other transactions.
+        """
+        partitions = list(self._feed.assigned)
+        self._warmup.forget(partitions)
+        self._begin()
+        self._take_up(partitions)
+        self._progress.rewind()
 
     async def _between_batches(self) -> None:
         serving, outbox, now_s = self._judge.detector, self._outbox, time.monotonic()
@@ -106,8 +116,9 @@ class Scorer:
 
     def _take_up(self, partitions: list[int]) -> None:
         self._commit()  # our transaction would time out while we wait for that of a killed worker
-        self._progress.resume(partitions)
-        self._keeper.take_up(partitions)
+        if partitions and not self._outbox.aborted:
+            self._progress.resume(partitions)
+            self._keeper.take_up(partitions)
 
     def _let_go(self, partitions: list[int], lost: bool) -> None:
         self._keeper.let_go(partitions, save=not lost)

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import math
 import time
 
 from confluent_kafka import Message
@@ -30,7 +29,7 @@ class Trainer:
         self._fitter = Fitter(wiring.training(settings).recipe.kind)
         self._term: Term | None = None
         self._revoked = False
-        self._claim_at_s = math.inf
+        self._claim_at_s = 0.0
         self._backlog_end = self._read_to = 0
         fixed = {"enable.auto.commit": False, "auto.offset.reset": "earliest"}  # checkpoints keep the place
         self._feed = Feed(
@@ -42,7 +41,7 @@ class Trainer:
             await self._term.tick(caught_up=0 in self._feed.ends or self._read_to >= self._backlog_end)
         messages = [message for message in await self._feed.poll(_BATCH_REPORTS) if message.partition() == 0]
         if self._revoked:
-            self._revoked, self._claim_at_s = False, math.inf
+            self._revoked = False
             self._end_term()
         elif self._term and self._term.owner.superseded:
             # Usually the partition has gone too, and our consumer is about to learn of it.
@@ -50,10 +49,7 @@ class Trainer:
             self._end_term()
         if self._term:
             return messages
-        # A partition cannot be sought in before the first word from it.
-        if self._claim_at_s == math.inf and (messages or 0 in self._feed.ends):
-            self._claim_at_s = 0
-        if time.monotonic() >= self._claim_at_s:
+        if 0 in self._feed.starts and time.monotonic() >= self._claim_at_s:
             await self._take_over()
         return []
 
@@ -72,7 +68,8 @@ class Trainer:
     async def _take_over(self) -> None:
         self._fitter.start()
         owner = await Owner.claim(self._fleet, self._outbox)
-        self._term = Term(self._settings, self._fleet, owner, self._fitter)
+        # Off the event loop, since the first learner takes a second to import its drift detector.
+        self._term = await asyncio.to_thread(Term, self._settings, self._fleet, owner, self._fitter)
         self._read_to, self._backlog_end = -1, self._feed.watermarks(0)[1]
         self._feed.seek({0: self._term.bookmark.offset})
         metrics.OWNER.set(1)
