@@ -11,6 +11,7 @@ DATA is a folder of these files. Each table has its fields and a `label` column,
 """
 
 import argparse
+import time
 import timeit
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -33,6 +34,7 @@ from stream_svdd.training import Training, train
 SEEDS = (0, 1, 2)
 OURS: dict[str, Recipe] = RECIPES | {
     "k-means": ELTRecipe(neighbours=1, anchor=0, steps=0),
+    "elt-1024": ELTRecipe(clusters=1024),
     "no-spsa": ELTRecipe(steps=0),
     "flow-one-sphere": FlowRecipe(spheres=1),
 }
@@ -120,7 +122,7 @@ def cost(data: Path, models: Sequence[str]) -> pd.DataFrame:
 
 def cost_of(model: str, normal: pd.DataFrame, test: pd.DataFrame) -> dict[str, float]:
     def best(work: Callable[[], object]) -> float:
-        return min(timeit.repeat(work, number=1, repeat=3))
+        return min(timeit.repeat(work, timer=time.process_time, number=1, repeat=3))
 
     if model == "kcm":
         numbers, batch = normal.to_numpy(float), test.to_numpy(float)

@@ -7,7 +7,7 @@ import numpy as np
 from stream_svdd.arrays import Floats, Ints, Points
 from stream_svdd.models.spsa import Clusters
 
-_ROUNDS = 10
+_ROUNDS = 6
 
 
 def cluster(points: Points, count: int, *, neighbours: int, anchor: float, seed: int) -> Clusters:
@@ -30,7 +30,7 @@ def cluster(points: Points, count: int, *, neighbours: int, anchor: float, seed:
 
 
 def _k_means(points: Floats, count: int, seed: int) -> tuple[Floats, Ints]:
-    from sklearn.cluster import KMeans
+    from sklearn.cluster import KMeans, kmeans_plusplus
     from threadpoolctl import threadpool_limits
 
     distinct, labels = np.unique(points, axis=0, return_inverse=True)
@@ -38,5 +38,6 @@ def _k_means(points: Floats, count: int, seed: int) -> tuple[Floats, Ints]:
         return distinct, labels.ravel()
     # Threads would add up their sums in any order. A warning would only say that some means coincide.
     with threadpool_limits(1, "openmp"), warnings.catch_warnings(action="ignore"):
-        fitted = KMeans(count, max_iter=_ROUNDS, random_state=seed).fit(points)
+        start = kmeans_plusplus(points, count, n_local_trials=1, random_state=seed)[0]
+        fitted = KMeans(count, init=start, max_iter=_ROUNDS).fit(points)
     return fitted.cluster_centers_, fitted.labels_

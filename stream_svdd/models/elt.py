@@ -24,7 +24,7 @@ class ELTModel:
     A point belongs to the sphere with the least ``g = ‖x - x̂‖² + 0.2 r²``, which is the largest term of
     the paper's ``Σ w_k K(x, x̂_k)`` when wide spheres weigh less. Then
 
-        distance = sqrt(g · 2t / (r + t)) + 0.05,
+        distance = sqrt(g · max(2t / (r + t), 1/2)) + 0.05,
 
     so a gap counts for more beside a tight cluster than beside a loose one.
     """
@@ -80,7 +80,7 @@ class ELTModel:
     @cached_property
     def _weights(self) -> Floats:
         typical = np.float64(np.median(self.radii)) + _FLOOR
-        return 2 * typical / (self.radii + typical)
+        return np.maximum(2 * typical / (self.radii + typical), 0.5)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,7 +100,7 @@ class ELTRecipe:
 
     clusters: int = 512
     neighbours: int = 10
-    anchor: float = 0.6
+    anchor: float = 1.0
     nu: float = 0.3
     kernel_width: float = 1.0
     steps: int = 60

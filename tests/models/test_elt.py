@@ -19,7 +19,8 @@ def test_the_distance_follows_its_formula():
     model, probes = ELTRecipe().fit(gaussian(2000, 5), seed=0), 2 * gaussian(1000, 5, seed=1)
     g = ((probes[:, None] - model.centres) ** 2).sum(axis=2) + 0.2 * model.radii**2
     typical = np.median(model.radii) + 0.05
-    expected = np.sqrt(g.min(axis=1) * 2 * typical / (model.radii[g.argmin(axis=1)] + typical)) + 0.05
+    weights = np.maximum(2 * typical / (model.radii + typical), 0.5)
+    expected = np.sqrt(g.min(axis=1) * weights[g.argmin(axis=1)]) + 0.05
     # The grid may settle a near tie the other way.
     assert np.isclose(model.distance(probes), expected, rtol=1e-5).mean() > 0.98
 
