@@ -7,6 +7,7 @@ import argparse
 import functools
 import os
 import platform
+import signal
 import subprocess
 import sys
 import tempfile
@@ -160,6 +161,7 @@ def main() -> None:
     parser.add_argument("--quix-python", default=".venv-quix/bin/python", help="a Python with Quix Streams")
     args = parser.parse_args()
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the contender is ended too
     console = Console(width=120, highlight=False)
     console.print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
     try:

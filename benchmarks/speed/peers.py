@@ -15,7 +15,7 @@ from typing import Any, cast
 import numpy as np
 import orjson
 from confluent_kafka import Consumer, Message, Producer
-from prometheus_client import Gauge, start_http_server
+from prometheus_client import CollectorRegistry, Gauge, start_http_server
 from river import datasets
 
 Event = dict[Hashable, Any]
@@ -143,7 +143,7 @@ def bare(job: Job) -> None:
     from stream_svdd_topology.broker import clients
     from stream_svdd_topology.settings import Settings
     from stream_svdd_topology.worker.feed import WAIT_S
-    from stream_svdd_topology.worker.scorer import BATCH_EVENTS
+    from stream_svdd_topology.worker.judge import BATCH_EVENTS
 
     settings = Settings(brokers=job.brokers)
     consumer, producer = clients.consumer(settings, job.name, {}), clients.producer(settings, {})
@@ -179,10 +179,11 @@ def main() -> None:
     job = Job(args.brokers, args.name, args.input, args.output, args.alert_share)
 
     # The worker's names, so that one piece of code times every contender.
-    Gauge("stream_svdd_events_scored_total", "Events handled").set_function(lambda: job.events)
-    Gauge("stream_svdd_alerts_total", "Alerts produced").set_function(lambda: job.alerts)
+    registry = CollectorRegistry()
+    Gauge("stream_svdd_events_scored_total", "Events", registry=registry).set_function(lambda: job.events)
+    Gauge("stream_svdd_alerts_total", "Alerts", registry=registry).set_function(lambda: job.alerts)
     host, port = args.http.split(":")
-    start_http_server(int(port), host)
+    start_http_server(int(port), host, registry)
     PEERS[args.peer](job)
 
 
