@@ -41,57 +41,73 @@ def _explain(scored: Scored, rows: Ints, table: Table, table_rows: Ints) -> list
     if len(rows) == 0:
         return []
     detector, encoder = scored.detector, scored.detector.encoder
-    points, missing = scored.points[rows], scored.missing[rows]
-    gaps = np.where(missing, 0, points - detector.model.nearest(points)) ** 2
-    shares = np.column_stack([gaps[:, columns].sum(axis=1) for columns in encoder.columns_of.values()])
-    shares = shares / np.maximum(shares.sum(axis=1, keepdims=True, dtype=np.float64), 1e-300)
-
-    ranked = np.argsort(-shares, axis=1)[:, :_MOST_REASONS]
-    largest = np.take_along_axis(shares, ranked, axis=1)
-    told = largest >= _LEAST_SHARE
-    told[:, 0] = largest[:, 0] > 0
-    owners, fields = np.nonzero(told)[0], ranked[told]
-    suspects = [
-        (*item, np.flatnonzero(fields == index)) for index, item in enumerate(encoder.columns_of.items())
-    ]
-    suspects = [suspect for suspect in suspects if len(suspect[2])]
-    unknown = missing.copy()
-    for _, columns, mine in suspects:
-        unknown[owners[mine, None], columns] = True
+    points, unknown = scored.points[rows], scored.missing[rows]
+    gaps = np.where(unknown, 0, points - detector.model.nearest(points)) ** 2
+    by_field, starts, field_of = encoder.grouping
+    alone = len(starts) == len(field_of)  # each column is a field
+    owners, fields, shares = _blame(gaps if alone else np.add.reduceat(gaps[:, by_field], starts, axis=1))
+    suspected = np.zeros((len(rows), len(starts) + 1), dtype=bool)
+    suspected[owners, fields] = True
+    unknown |= suspected[:, field_of]
     weights = detector.prototypes.weights(points, unknown)
 
-    names, values, expected = np.empty((3, len(fields)), dtype=object)
-    for name, columns, mine in suspects:
-        here = owners[mine]
-        names[mine], values[mine] = name, table.column(name)[table_rows[here]]
+    # The work is done field by field, on slices of the reasons sorted so.
+    order, counts = fields.argsort(kind="stable"), np.bincount(fields)
+    all_fields, sorted_owners = list(encoder.columns_of.items()), owners[order]
+    sorted_rows, start = table_rows[sorted_owners], 0
+    values, expected = np.empty((2, len(fields)), dtype=object)
+    floats, usual, steps = np.full((3, len(fields)), np.nan)
+    for field in np.flatnonzero(counts).tolist():
+        (name, columns), mine = all_fields[field], slice(start, start := start + counts[field])
+        here, cells = sorted_owners[mine], table.column(name)[sorted_rows[mine]]
+        (values if cells.dtype == object else floats)[mine] = cells
         if columns[0] >= len(encoder.numbers):
             expected[mine] = _usual_category(detector, name, weights[here])
             continue
-        usual, step = _usual_number(scored, rows[here], columns, gaps[here[:, None], columns], weights[here])
+        usual[mine] = detector.typical_numbers[:, columns[0]][
+            detector.prototypes.median(weights[here], columns[0])
+        ]
+        steps[mine] = encoder.steps[columns[0]]
+        if len(columns) > 1:
+            usual[mine] = _before_jumps(
+                usual[mine], scored, rows[here], columns, gaps[here[:, None], columns]
+            )
         if table is not scored.table:
-            spread = table.column(name + SPREAD)[table_rows[here]]
-            usual, step = table.column(name + CENTRE)[table_rows[here]] + spread * usual, spread * step
-        expected[mine] = _rounded(usual, step)
-    reasons = list(map(Reason, names, values, expected, largest[told].round(3).tolist()))
-    return [reasons[start:end] for start, end in pairwise([0, *told.sum(axis=1).cumsum().tolist()])]
+            spread = table.column(name + SPREAD)[sorted_rows[mine]]
+            usual[mine] = table.column(name + CENTRE)[sorted_rows[mine]] + spread * usual[mine]
+            steps[mine] *= spread
+    _put(values, floats)
+    np.copyto(expected, _rounded(usual, steps), where=~np.isnan(usual))
+
+    names, back = objects(list(encoder.columns_of))[fields], order.argsort()
+    reasons = list(map(Reason, *(part.tolist() for part in (names, values[back], expected[back], shares))))
+    ends = np.bincount(owners, minlength=len(rows)).cumsum().tolist()
+    return [reasons[start:end] for start, end in pairwise([0, *ends])]
 
 
-def _usual_number(
-    scored: Scored, rows: Ints, columns: Ints, gaps: Points, weights: Points
-) -> tuple[Floats, Floats]:
-    """The expected values of a field and its derived columns, and the size of a change that matters."""
-    detector, names = scored.detector, scored.detector.encoder.numbers
-    usual = detector.typical_numbers[detector.prototypes.median(weights, columns[0]), columns[0]]
+def _blame(gaps: Points) -> tuple[Ints, Ints, Floats]:
+    """The row, field and share of each reason, by row and then by falling share."""
+    shares = gaps / np.maximum(np.einsum("nd->n", gaps, dtype=np.float64), 1e-300)[:, None]
+    each = np.arange(len(shares))
+    ranked, largest = np.empty((len(each), _MOST_REASONS), np.int64), np.empty((len(each), _MOST_REASONS))
+    for rank in range(_MOST_REASONS):
+        ranked[:, rank] = fields = shares.argmax(axis=1)
+        largest[:, rank], shares[each, fields] = shares[each, fields], 0
+    told = largest >= _LEAST_SHARE
+    told[:, 0] = largest[:, 0] > 0
+    return np.nonzero(told)[0], ranked[told], largest[told].round(3)
+
+
+def _before_jumps(usual: Floats, scored: Scored, rows: Ints, columns: Ints, gaps: Points) -> Floats:
+    """A value that is in range, but arrived by a jump, was expected where it jumped from."""
+    names, step = scored.detector.encoder.numbers, scored.detector.encoder.steps[columns[0]]
     for place, column in enumerate(columns.tolist()):
-        # A value that is in range, but arrived by a jump, was expected where it jumped from.
         if names[column].endswith((CHANGE, SWING)):
             values, jumps = (to_numbers(scored.table.column(names[c])[rows])[0] for c in (columns[0], column))
             with np.errstate(invalid="ignore"):
-                jumped = (gaps.argmax(axis=1) == place) & (
-                    np.abs(jumps) < 1e9 * detector.encoder.steps[columns[0]]
-                )
+                jumped = (gaps.argmax(axis=1) == place) & (np.abs(jumps) < 1e9 * step)
                 usual = np.where(jumped, values - jumps, usual)
-    return usual, np.full(len(rows), detector.encoder.steps[columns[0]])
+    return usual
 
 
 def _usual_category(detector: Detector, name: str, weights: Points) -> Cells:
@@ -105,3 +121,10 @@ def _rounded(values: Floats, steps: Floats) -> Floats:
     scale = 10 ** -np.floor(np.log10(np.clip(steps, 1e-20, 1)))
     rounded: Floats = np.round(np.clip(values, -1e280, 1e280) * scale) / scale
     return rounded
+
+
+def _put(cells: Cells, numbers: Floats) -> None:
+    """Copy the numbers that are not NaN, the whole ones as integers, as an event would spell them."""
+    whole = (numbers == np.rint(numbers)) & (np.abs(numbers) < 2**53)
+    broken = ~(whole | np.isnan(numbers))
+    cells[whole], cells[broken] = numbers[whole].astype(np.int64), numbers[broken]

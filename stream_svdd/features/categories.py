@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import repeat
 from typing import Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from stream_svdd.features.cells import Cells, meaning
 from stream_svdd.features.fields import MAX_CATEGORIES, novelty
 
 UNSEEN, MISSING, WRONG_TYPE = -1, -2, -3
+_UNREAD = -4
 _MAX_COLUMNS = 32
 
 
@@ -46,8 +48,12 @@ class Category:
     def codes(self, cells: Cells) -> Ints:
         """Each cell's place in ``values``, or ``UNSEEN``, ``MISSING`` or ``WRONG_TYPE``."""
         try:
-            return np.fromiter(map(lru_cache(None, typed=True)(self._code), cells), np.int64, len(cells))
-        except TypeError:  # a list or an object cannot be a key of the cache
+            codes = np.fromiter(map(self._texts.get, cells, repeat(_UNREAD)), np.int64, len(cells))
+            if len(rest := np.flatnonzero(codes == _UNREAD)):
+                read = map(lru_cache(None, typed=True)(self._code), cells[rest])
+                codes[rest] = np.fromiter(read, np.int64, len(rest))
+            return codes
+        except TypeError:  # a list or an object cannot be a key
             return np.fromiter(map(self._code, cells), np.int64, len(cells))
 
     def spelled(self, code: int) -> str | float | bool | None:
@@ -69,6 +75,11 @@ class Category:
     @cached_property
     def _places(self) -> dict[str | float, int]:
         return {value: place for place, value in enumerate(self.values)}
+
+    @cached_property
+    def _texts(self) -> dict[str, int]:
+        """The usual cells. Numbers are left out, since as a key ``True`` is the same as 1."""
+        return {value: self._code(value) for value in self.values if isinstance(value, str)}
 
     @cached_property
     def _types(self) -> set[type]:

@@ -44,10 +44,17 @@ def to_numbers(cells: Cells) -> tuple[Floats, int]:
     return np.array([None if isinstance(value, str) else value for value in read], dtype=np.float64), wrong
 
 
-def compact(cells: Cells) -> Cells:
-    """Keep a column's meaning in as little memory as it needs, since windows hold many of them."""
+def plain(cells: Cells) -> Cells:
+    """The column as floats if it has nothing but numbers and nulls, and otherwise as it is."""
     if cells.dtype != object or set(map(type, cells)) <= {int, float, type(None)}:
         return to_numbers(cells)[0]
+    return cells
+
+
+def compact(cells: Cells) -> Cells:
+    """Keep a column's meaning in as little memory as it needs, since windows hold many of them."""
+    if (cells := plain(cells)).dtype != object:
+        return cells
     return objects([cell if isinstance(cell, bool) else meaning(cell) for cell in cells])
 
 

@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -13,9 +12,10 @@ import numpy as np
 
 from stream_svdd.arrays import Ints
 from stream_svdd.features import limits
+from stream_svdd.features.cells import plain
+from stream_svdd.features.mould import NOT_A_STRUCT_KEY, Mould
 from stream_svdd.features.table import Table, paths_to
 
-_NOT_A_STRUCT_KEY = re.compile(r'["\\\x00-\x1f]')
 _JSON_TYPES = {list: "an array", str: "a string", bool: "a boolean", type(None): "null"}
 
 
@@ -33,13 +33,17 @@ class Decoded:
 
 
 class JsonDecoder:
-    """Decodes the ``wanted`` fields, and skips over the rest; with ``None``, decodes them all."""
+    """Decodes the ``wanted`` fields, and skips over the rest; with ``None``, decodes them all.
 
-    def __init__(self, wanted: Collection[str] | None = None) -> None:
-        self._wanted = wanted
+    Naming those that are read as ``numbers`` makes it quicker, and changes no verdict.
+    """
+
+    def __init__(self, wanted: Collection[str] | None = None, numbers: Collection[str] = ()) -> None:
+        self._wanted, self._numbers = wanted, set(numbers)
+        self._mould = Mould.of(wanted, numbers) if wanted and numbers else None
         self._keys = list(paths_to(wanted or ()))
         shape: Any = dict[str, Any]
-        self._structs = bool(self._keys) and not _NOT_A_STRUCT_KEY.search("".join(self._keys))
+        self._structs = bool(self._keys) and not NOT_A_STRUCT_KEY.search("".join(self._keys))
         if self._structs:
             # A struct decodes three times as fast as a dict. Each path may be a top-level key.
             names = {f"f{index}": key for index, key in enumerate(self._keys)}
@@ -47,11 +51,35 @@ class JsonDecoder:
         self._decode: Callable[[str | bytes], Any] = msgspec.json.Decoder(shape).decode
 
     def decode(self, values: Sequence[bytes | None]) -> Decoded:
-        events: list[Any] = []
-        skipped: list[int] = []
         rejects = limits.broken(values)
         if rejects:
             values = [None if position in rejects else value for position, value in enumerate(values)]
+        decoded = self._cast(values, self._mould) if self._mould else self._decode_any(values)
+        decoded.rejects.update(rejects)
+        return decoded
+
+    def _cast(self, values: Sequence[bytes | None], mould: Mould) -> Decoded:
+        table, misfits = mould.cast(values)
+        positions = np.arange(len(values))
+        if not misfits:
+            return Decoded(table, positions, {}, {})
+        if not table.rows:
+            return self._decode_any(values)
+        rest = self._decode_any(list(map(values.__getitem__, misfits)))
+        positions = np.concatenate([np.delete(positions, misfits), np.array(misfits)[rest.positions]])
+        if rest.table.rows:
+            order, columns = positions.argsort(kind="stable"), {}
+            for name, cells in table.columns.items():
+                more = rest.table.column(name)
+                columns[name] = np.concatenate([cells, plain(more) if name in self._numbers else more])[order]
+            table, positions = Table(columns, len(order)), positions[order]
+        rejects = {misfits[place]: reason for place, reason in rest.rejects.items()}
+        return Decoded(table, positions, rejects, {misfits[place]: s for place, s in rest.repaired.items()})
+
+    def _decode_any(self, values: Sequence[bytes | None]) -> Decoded:
+        events: list[Any] = []
+        skipped: list[int] = []
+        rejects: dict[int, str] = {}
         repaired: dict[int, bytes] = {}
         # msgspec does not check the UTF-8 of what it skips. The maps resume after a value that raises.
         pending = map(self._decode, map(bytes.decode, values))  # type: ignore[arg-type]

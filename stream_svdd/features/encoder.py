@@ -34,7 +34,7 @@ class Encoder:
         usable = np.isfinite(values).sum(axis=0) > 0
         numbers = [name for name, ok in zip(fields.numbers, usable, strict=True) if ok]
         categories = [Category.fit(name, table.column(name), false_alarm_rate) for name in fields.categories]
-        scaler = Scaler.fit(values[:, usable])
+        scaler = Scaler.fit(values[:, usable], categories=len(categories))
         return cls(numbers, scaler, _weights(numbers, scaler), categories)
 
     @cached_property
@@ -51,6 +51,15 @@ class Encoder:
         return {name: np.array(found) for name, found in columns.items() if name not in CALENDAR}
 
     @cached_property
+    def grouping(self) -> tuple[Ints, Ints, Ints]:
+        """``columns_of`` end to end, where each field starts in that, and each column's field or -1."""
+        groups = list(self.columns_of.values())
+        field_of = np.full(len(self.numbers) + sum(category.width for category in self.categories), -1)
+        for field, columns in enumerate(groups):
+            field_of[columns] = field
+        return np.concatenate(groups), np.cumsum([0, *map(len, groups[:-1])]), field_of
+
+    @cached_property
     def steps(self) -> Floats:
         """For each number, a change that is too small to matter."""
         origin = np.zeros((1, len(self.numbers)), np.float32)
@@ -60,6 +69,11 @@ class Encoder:
     def decode(self, points: Points) -> Floats:
         """The numbers of these points, in the user's units."""
         return self.scaler.inverse(points[:, : len(self.numbers)] / self.weights)
+
+    def unbend(self, points: Points) -> Floats:
+        """Undo the scaler's compression, so that a gap far out counts as much as one in the bulk."""
+        units = np.clip((self.decode(points) - self.scaler.centre) / self.scaler.spread, -1e12, 1e12)
+        return np.hstack([units * self.weights, points[:, len(self.numbers) :]])
 
     def encode(self, table: Table) -> tuple[Points, dict[str, int]]:
         """Also count, by field, the values of the wrong type, which are encoded as missing."""

@@ -27,7 +27,8 @@ class Prototypes:
         known, zeroed = (~unknown).astype(np.float32), np.nan_to_num(points)
         centres = zeroed[rng.permutation(len(points))[:_COUNT]]
         for _ in range(_ROUNDS):
-            members = np.eye(len(centres), dtype=np.float32)[_gaps(centres, zeroed, unknown).argmin(axis=1)]
+            nearest = _gaps(_terms(centres), zeroed, unknown).argmin(axis=0)
+            members = np.eye(len(centres), dtype=np.float32)[nearest]
             counts = members.T @ known
             centres = np.where(counts > 0, members.T @ zeroed / np.maximum(counts, 1), centres)
         variance = np.sum(known * (zeroed - members @ centres) ** 2) / max(known.sum(), 1)
@@ -38,30 +39,43 @@ class Prototypes:
 
     def fill(self, points: Points, unknown: Mask) -> Points:
         """Take unknown values from the nearest centre; a mean could fall between two clusters."""
-        nearest = _gaps(self.centres, points, unknown).argmin(axis=1)
+        nearest = _gaps(self._terms, points, unknown).argmin(axis=0)
         return np.where(unknown, self.centres[nearest], points)
 
     def weights(self, points: Points, unknown: Mask) -> Points:
         """How likely each centre is to be each row's own, up to a factor for each row."""
-        gaps = _gaps(self.centres, points, unknown)
-        gaps -= gaps.min(axis=1, keepdims=True)
-        weights: Points = np.exp(np.maximum(gaps * (-0.5 / self.variance), -60)) * self.shares
-        return weights
+        weights = _gaps(self._terms, points, unknown)
+        weights -= weights.min(axis=0)
+        weights *= -0.5 / self.variance
+        np.exp(weights.clip(-60, 0, out=weights), out=weights)
+        weights *= self.shares[:, None]
+        return np.ascontiguousarray(weights.T)
 
     def median(self, weights: Points, column: int) -> Ints:
         """The centre that holds a column's weighted median, for each row of ``weights``."""
         order = self._orders[column]
-        total = weights[:, order].cumsum(axis=1)
-        medians: Ints = order[(total >= total[:, -1:] / 2).argmax(axis=1)]
+        # One product gives the weight up to each place less that beyond it, far sooner than a running sum.
+        medians: Ints = order[(weights @ self._sides[order.argsort()] >= 0).argmax(axis=1)]
         return medians
 
     @cached_property
     def _orders(self) -> Ints:
         return self.centres.T.argsort(axis=1)
 
+    @cached_property
+    def _sides(self) -> Points:
+        return np.ascontiguousarray(2 * np.tri(len(self.centres), dtype=np.float32).T - 1)
 
-def _gaps(centres: Points, points: Points, unknown: Mask) -> Points:
-    """Squared distances over the known columns, less a constant for each row."""
-    terms = np.hstack([np.where(unknown, 0, points), ~unknown], dtype=np.float32)
-    gaps: Points = terms @ np.hstack([-2 * centres, centres**2]).T
+    @cached_property
+    def _terms(self) -> Points:
+        return _terms(self.centres)
+
+
+def _terms(centres: Points) -> Points:
+    return np.hstack([-2 * centres, centres**2])
+
+
+def _gaps(terms: Points, points: Points, unknown: Mask) -> Points:
+    """Squared distances over the known columns, less a constant for each point; a row for each centre."""
+    gaps: Points = terms @ np.concatenate([np.where(unknown, 0, points), ~unknown], 1, dtype=np.float32).T
     return gaps

@@ -13,6 +13,7 @@ from stream_svdd.learning.reports import SCORE_EDGES, Report, Sample
 _ROWS_PER_INTERVAL = 10_000
 _REPORT_EVENTS = 50_000  # a flood's alert offsets and times then fit in a Kafka record
 _WALL_S = 3.0  # a backlog passes many intervals a second, and sampling it all would set the pace
+_CELLS_PER_WALL = 300_000  # and so would fewer rows, if they are wide
 
 
 class Sampler:
@@ -21,6 +22,7 @@ class Sampler:
     def __init__(self, interval_s: float) -> None:
         self._interval_s = interval_s
         self._in_interval = self._in_wall_time = self._wall_s = 0.0
+        self._width = 1
         self._clocks: dict[int, float] = {}
         self._counted: list[tuple[Ints, Ints, Floats, Floats]] = []
         self._samples: list[Sample] = []
@@ -41,6 +43,7 @@ class Sampler:
     def keep(self, batch: Batch, rows: Ints, fields: Table, share: float, scores: Floats | None) -> None:
         place = batch.partitions[rows], batch.offsets[rows], batch.times_ms(rows), batch.entities(rows)
         verdicts = np.full(len(rows), np.nan) if scores is None else scores[rows]
+        self._width = max(len(fields.columns), 1)
         self._samples.append(Sample(fields.compact(), *place, np.full(len(rows), 1 / share), verdicts))
 
     def drain(self, version: int | None, sent_ms: float = 0) -> Iterator[Report]:
@@ -80,7 +83,8 @@ class Sampler:
         if wall_s is not None:
             self._in_wall_time = self._in_wall_time * math.exp((self._wall_s - wall_s) / _WALL_S) + count
             self._wall_s = wall_s
-        return _ROWS_PER_INTERVAL / max(self._in_interval, self._in_wall_time, _ROWS_PER_INTERVAL)
+        in_wall_rows = self._in_wall_time * max(self._width * _ROWS_PER_INTERVAL / _CELLS_PER_WALL, 1)
+        return _ROWS_PER_INTERVAL / max(self._in_interval, in_wall_rows, _ROWS_PER_INTERVAL)
 
 
 def _lottery(partitions: Ints, offsets: Ints) -> Floats:

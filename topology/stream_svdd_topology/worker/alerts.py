@@ -63,10 +63,7 @@ class AlertWriter:
         detector = scored.detector
         settings, scores, times_ms = self._settings, scored.scores[rows], batch.times_ms(rows)
         partitions, offsets = batch.partitions[rows].tolist(), batch.offsets[rows].tolist()
-        prefix, places = (
-            f"{settings.name}:{settings.input}",
-            zip(partitions, offsets, batch.timestamps_ms(rows), strict=True),
-        )
+        places = zip(partitions, offsets, batch.timestamps_ms(rows).tolist(), strict=True)
         events = batch.events(rows)
         if settings.private:
             events = [_encode(_redact(event, settings.private)) for event in events]
@@ -74,7 +71,7 @@ class AlertWriter:
             map(
                 _Alert,
                 repeat(1),
-                [f"{prefix}:{partition}:{offset}:{timestamp}" for partition, offset, timestamp in places],
+                map(f"{settings.name}:{settings.input}:%d:%d:%d".__mod__, places),
                 iso(times_ms),
                 scores.tolist(),
                 scored.p_values(rows).tolist(),
@@ -87,7 +84,7 @@ class AlertWriter:
                 _derived(scored.table, rows) if roles.time or roles.entity else repeat(None),
             )
         )
-        values, keys = list(map(_encode, alerts)), list(map(Message.key, batch.messages(rows)))
+        values, keys = list(map(_encode, alerts)), batch.keys(rows)
         if max(map(len, values)) + max(map(len, filter(None, keys)), default=0) <= self._room:
             return zip(values, keys, strict=True)
         return map(self._fit, alerts, values, keys)

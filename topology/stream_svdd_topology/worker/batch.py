@@ -1,8 +1,9 @@
 """Kafka records as the rows that the library works on."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from operator import itemgetter
 
 import numpy as np
 from confluent_kafka import Message
@@ -14,6 +15,7 @@ from stream_svdd.features.roles import KEY, Roles
 from stream_svdd.features.table import Table
 
 _WHOLE = JsonDecoder()
+_UNREAD = -2  # a record with no timestamp has -1
 
 
 class EventBatch:
@@ -28,45 +30,58 @@ class EventBatch:
         for position, strict in decoded.repaired.items():
             self._values[position] = strict
         self._messages, self._positions, self._roles = messages, decoded.positions, roles
+        self._timestamps_ms = np.full(decoded.table.rows, _UNREAD)
 
         self.table = decoded.table
         self.partitions, self.offsets = partitions[decoded.positions], offsets[decoded.positions]
         self.rejects = [(messages[position], reason) for position, reason in decoded.rejects.items()]
         self.tombstones = count - self.table.rows - len(self.rejects)
-        starts = np.flatnonzero(np.diff(partitions, prepend=-1))
-        ends = np.append(starts[1:], count) - 1
+        turns = np.flatnonzero(partitions[1:] != partitions[:-1])
+        starts, ends = np.concatenate([[0], turns + 1]), np.concatenate([turns, [count - 1]])
         self.firsts = dict(
             zip(partitions[starts[::-1]].tolist(), offsets[starts[::-1]].tolist(), strict=True)
         )
         """The first offset of each partition, whatever became of its record."""
         self.nexts = dict(zip(partitions[ends].tolist(), (offsets[ends] + 1).tolist(), strict=True))
 
-    def messages(self, rows: Ints) -> list[Message]:
-        return list(map(self._messages.__getitem__, self._positions[rows].tolist()))
+    def keys(self, rows: Ints) -> list[bytes | None]:
+        return list(map(Message.key, self._messages_of(rows)))
 
     def events(self, rows: Ints) -> list[bytes]:
         """As strict JSON."""
         return list(map(self._values.__getitem__, self._positions[rows].tolist()))  # type: ignore[arg-type]
 
-    def timestamps_ms(self, rows: Ints) -> list[int]:
-        return [timestamp for _, timestamp in map(Message.timestamp, self.messages(rows))]
+    def timestamps_ms(self, rows: Ints) -> Ints:
+        """The records' own. The sampler and the alerts ask for the same rows, so each is fetched once."""
+        if len(new := rows[self._timestamps_ms[rows] == _UNREAD]):
+            stamps = map(itemgetter(1), map(Message.timestamp, self._messages_of(new)))
+            self._timestamps_ms[new] = np.fromiter(stamps, np.int64, len(new))
+        return self._timestamps_ms[rows]
 
     def times_ms(self, rows: Ints) -> Floats:
         """The event's own time, else its record's, else now."""
+        if not self._roles.time:
+            return self._record_times_ms(rows)
         times = self._own_times_ms[rows]
         unknown = np.isnan(times)
-        stamps = np.array(self.timestamps_ms(rows[unknown]), dtype=np.float64)
-        times[unknown] = np.where((stamps < 0) | (stamps > 1e14), time.time() * 1000, stamps)
+        times[unknown] = self._record_times_ms(rows[unknown])
         return times
 
     def entities(self, rows: Ints) -> Cells:
         if self._roles.entity == KEY:
-            keys = map(Message.key, self.messages(rows))
+            keys = self.keys(rows)
             return objects([None if key is None else key.decode(errors="backslashreplace") for key in keys])
         return self._roles.entities(self.table, rows)
 
     def whole(self, rows: Ints) -> Table:
         return _WHOLE.decode(self.events(rows)).table
+
+    def _messages_of(self, rows: Ints) -> Iterator[Message]:
+        return map(self._messages.__getitem__, self._positions[rows].tolist())
+
+    def _record_times_ms(self, rows: Ints) -> Floats:
+        stamps = self.timestamps_ms(rows)
+        return np.where((stamps < 0) | (stamps > 1e14), time.time() * 1000, stamps)
 
     @cached_property
     def _own_times_ms(self) -> Floats:

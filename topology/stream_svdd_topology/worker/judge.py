@@ -25,6 +25,10 @@ from stream_svdd_topology.worker.batch import EventBatch
 
 log = logging.getLogger(__name__)
 
+BATCH_EVENTS = 10_000
+_BATCH_CELLS = 500_000
+_WARMUP_EVENTS = 2000  # their width is not known yet
+
 
 class Judge:
     def __init__(self, settings: Settings, room: int) -> None:
@@ -32,6 +36,8 @@ class Judge:
         self._rules = wiring.rules(settings)
         self._sampler = Sampler(settings.retrain_interval)
         self.pipeline = Pipeline(wiring.roles(settings), self._rules, settings.hold_events, self._sampler)
+        self.batch_events = _WARMUP_EVENTS
+        """How many to take at once: enough to spread a batch's fixed cost, and few enough to stay small."""
         self._decoder = JsonDecoder()
         self._writer = AlertWriter(settings, room)
         self._names_checked = False
@@ -44,9 +50,14 @@ class Judge:
         """Swap models. Take the ``reports`` on the old one first."""
         self.pipeline.adopt(detector)
         roles = self.pipeline.roles
-        names = [*detector.encoder.columns_of, *(name for name in (roles.time, roles.entity) if name)]
+        named = [name for name in (roles.time, roles.entity) if name]
         # A private field must not reach an alert, even if the model was trained with it.
-        self._decoder = JsonDecoder([name for name in names if not is_within(name, self._settings.private)])
+        private = self._settings.private
+        wanted = [name for name in (*detector.encoder.columns_of, *named) if not is_within(name, private)]
+        self._decoder = JsonDecoder(wanted, set(detector.encoder.numbers).difference(named))
+        self.batch_events = int(
+            np.clip(_BATCH_CELLS / detector.prototypes.centres.shape[1], 200, BATCH_EVENTS)
+        )
 
     def decode(self, messages: list[Message]) -> EventBatch:
         batch = EventBatch(messages, self._decoder, self.pipeline.roles)

@@ -19,7 +19,6 @@ from stream_svdd_topology.worker.warmup import Warmup
 
 log = logging.getLogger(__name__)
 
-BATCH_EVENTS = 5000
 _REPORT_EVERY_S = 0.2
 _MOST_UNACKNOWLEDGED = 50_000
 
@@ -38,7 +37,7 @@ class Scorer:
 
     async def poll(self) -> list[Message]:
         await self._between_batches()
-        messages = await self._feed.poll(BATCH_EVENTS)
+        messages = await self._feed.poll(self._judge.batch_events)
         if reason := self._outbox.aborted:
             log.warning("a transaction failed; going back to the last commit", extra={"reason": reason})
             metrics.ABORTS.inc()
