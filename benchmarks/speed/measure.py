@@ -11,7 +11,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 
 from benchmarks.speed.rig import PARTITIONS, Contender, Progress
 
-START_TIMEOUT_S = 120
+PATIENCE_S = 120
 READ_EVERY_S = 0.25
 SETTLE_S = 0.5
 LONGEST_S = 60
@@ -25,7 +25,7 @@ def throughput(contender: Contender, available: int, least: Progress) -> Progres
 
     The span ends early if the topic's ``available`` events are about to run out, or after ``LONGEST_S``.
     """
-    deadline = time.monotonic() + START_TIMEOUT_S
+    deadline = time.monotonic() + PATIENCE_S
     while not contender.progress().events:
         _check(deadline, contender)
         time.sleep(READ_EVERY_S)
@@ -58,6 +58,11 @@ def latency(
     received: list[tuple[float, float]] = []  # when sent, and the delay
     due = time.monotonic()
 
+    def receive(until: float) -> None:
+        while alert := consumer.poll(max(0, until - time.monotonic())):
+            sent = float(alert.key() or "nan")
+            received.append((sent, time.monotonic() - sent))
+
     def exchange(seconds: float) -> None:
         nonlocal due
         for _ in range(round(seconds / TICK_S)):
@@ -67,11 +72,9 @@ def latency(
                 producer.produce(topic, value, key, number % PARTITIONS, timestamp=day_ago_ms + 10 * number)
             producer.poll(0)
             due += TICK_S
-            while alert := consumer.poll(max(0, due - time.monotonic())):
-                sent = float(alert.key() or "nan")
-                received.append((sent, time.monotonic() - sent))
+            receive(due)
 
-    deadline = time.monotonic() + START_TIMEOUT_S
+    deadline = time.monotonic() + PATIENCE_S
     while not received:
         _check(deadline, contender)
         exchange(1)
@@ -82,9 +85,16 @@ def latency(
         exchange(least.seconds)
         last = contender.progress()
     exchange(1)
+    # Wait for every alert: leaving out the stragglers would flatter the tail.
+    sent_events, _ = next(events)
+    deadline = time.monotonic() + PATIENCE_S
+    while (total := contender.progress()).events < sent_events or len(received) < total.alerts:
+        _check(deadline, contender)
+        receive(time.monotonic() + READ_EVERY_S)
     producer.flush()
     consumer.close()
-    return np.array([1000 * delay for sent, delay in received if sent >= first.seconds]), last - first
+    delays = [1000 * delay for sent, delay in received if first.seconds <= sent < last.seconds]
+    return np.array(delays), last - first
 
 
 def memory(contender: Contender) -> tuple[float, bool]:
