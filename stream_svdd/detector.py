@@ -105,7 +105,12 @@ class Detector:
         """Describe the rows of ``table`` that the shared model flags, if there are any."""
         scored = replace(self, by_entity=None).score(table)
         points = scored.points[scored.outliers]
-        return Exemplars.around(points, self.model.nearest(points)) if len(points) else None
+        unbend = self.encoder.unbend
+        return Exemplars.around(unbend(points), unbend(self.model.nearest(points))) if len(points) else None
+
+    def distance_to(self, exemplars: Exemplars, points: Points) -> Floats:
+        """Below 1, a point is like one of the exemplars, which must be this detector's."""
+        return exemplars.distance(self.encoder.unbend(points))
 
     def summary(self) -> dict[str, object]:
         return {
@@ -124,7 +129,7 @@ class Detector:
         scores = self.model.distance(points) / self.threshold
         if self.exemptions is not None:
             rows = np.flatnonzero(scores > 1)
-            scores[rows] = np.minimum(scores[rows], self.exemptions.distance(points[rows]))
+            scores[rows] = np.minimum(scores[rows], self.distance_to(self.exemptions, points[rows]))
         return scores
 
 

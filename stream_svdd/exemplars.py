@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from stream_svdd.arrays import Floats, Points
+from stream_svdd.arrays import Floats
 
 _BLOCK_ROWS = 1024
 
@@ -14,21 +14,20 @@ _BLOCK_ROWS = 1024
 class Exemplars:
     """A ball around each event. A model would ignore a lone row, so a mark is not left to training."""
 
-    centres: Points
+    centres: Floats
     radii: Floats
 
     @classmethod
-    def around(cls, points: Points, nearest_normal: Points) -> Self:
-        """Make each ball as wide as normal traffic is, but at most half of the way back to it."""
-        gaps = np.linalg.norm((points - nearest_normal).astype(np.float64), axis=1)
-        return cls(points, np.clip(gaps / 2, 1e-3, np.sqrt(points.shape[1]) + 2.5))
+    def around(cls, points: Floats, nearest_normal: Floats) -> Self:
+        """Make each ball a little wider than normal traffic is, but reach at most half of the way back to it."""
+        gaps = np.linalg.norm(points - nearest_normal, axis=1)
+        return cls(points, np.clip(gaps / 2, 1e-3, np.sqrt(points.shape[1]) + 2.5 + gaps / 20))
 
-    def distance(self, points: Points) -> Floats:
+    def distance(self, points: Floats) -> Floats:
         """The distance to the nearest centre, in radii: below 1 means inside a ball."""
-        centres = self.centres.astype(np.float64)
-        distances = np.empty(len(points))
+        centres, distances = self.centres, np.empty(len(points))
         for start in range(0, len(points), _BLOCK_ROWS):
-            block = points[start : start + _BLOCK_ROWS].astype(np.float64)
+            block = points[start : start + _BLOCK_ROWS]
             squares = (block**2).sum(axis=1, keepdims=True) - 2 * block @ centres.T + (centres**2).sum(axis=1)
             distances[start : start + _BLOCK_ROWS] = np.sqrt(
                 np.maximum(squares / self.radii**2, 0).min(axis=1)

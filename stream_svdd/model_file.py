@@ -132,7 +132,9 @@ def _try_out(detector: Detector) -> None:
     with np.errstate(all="ignore"):
         scored = detector.score(Table(dict.fromkeys(detector.encoder.names, cells), len(cells)))
         explain(scored, np.arange(len(cells)))
-        exempt = detector.exemptions.distance(scored.points) if detector.exemptions else scored.scores
+        exempt = (
+            detector.distance_to(detector.exemptions, scored.points) if detector.exemptions else scored.scores
+        )
         for values in (scored.scores, scored.p_values(), exempt):
             if values.shape != cells.shape or not np.isfinite(values).all():
                 raise ValueError("its scores are not finite")

@@ -31,6 +31,8 @@ class Training:
     recipe: Recipe = RECIPES["elt"]
     false_alarm_rate: float = 0.001
     seed: int = 0
+    all_normal: bool = False
+    """The rows are known to hold no outliers, so even small, far groups of them are learned."""
     roles: Roles = field(default_factory=Roles)
 
     def __post_init__(self) -> None:
@@ -74,7 +76,9 @@ def train(
 
 def _fit(table: Table, fields: Fields, regimes: Ints, training: Training) -> Detector:
     rng = np.random.default_rng(training.seed)
-    admitted = _screen(table, fields, regimes, rng)
+    admitted = (
+        np.ones(table.rows, dtype=bool) if training.all_normal else _screen(table, fields, regimes, rng)
+    )
     table, regimes = table.take(admitted), regimes[admitted]
 
     encoder = Encoder.fit(table, fields, training.false_alarm_rate)

@@ -97,14 +97,15 @@ def _fault_of_numbers(name: str, numbers: Floats) -> str | None:
     ranks = np.argsort(np.argsort(numbers, kind="stable"))
     distinct = len(np.unique(numbers))
     # Events from several partitions arrive only roughly in order.
-    rising = distinct > 1 and np.corrcoef(ranks, np.arange(len(numbers)))[0, 1] > 0.9
+    order = np.corrcoef(ranks, np.arange(len(numbers)))[0, 1] if distinct > 1 else 0
+    rising = order > 0.9
     low, high = np.quantile(numbers, [0.05, 0.95], method="nearest")
     like_epoch = any(_EPOCH_S[0] * unit <= low and high <= _EPOCH_S[1] * unit for unit in (1, 1e3, 1e6, 1e9))
     if like_epoch and (rising or _TIME_NAME.search(name)):
         return "a timestamp"
     if rising and distinct >= max(20, len(numbers) / 2):
         # A sensor may climb for a while too, but not in whole steps or without ever falling.
-        whole = np.all(numbers == np.round(numbers)) and distinct >= 0.9 * len(numbers)
+        whole = np.all(numbers == np.round(numbers)) and (distinct >= 0.9 * len(numbers) or order > 0.99)
         if whole or np.mean(np.diff(numbers) >= 0) > 0.99:
             return "a counter"
     return None

@@ -5,7 +5,7 @@ import numpy as np
 from stream_svdd.detector import Detector
 from stream_svdd.features.table import Table
 
-_SURE_SCORE = 3.0
+_SURE_SCORE = 2.0
 _LEAST_SURE = 20
 
 

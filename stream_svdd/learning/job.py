@@ -62,7 +62,7 @@ class Job:
         outliers = self.serving and self.serving.exemplars(self._marked("outlier"))
         if not self.serving or not outliers:
             return np.zeros(self.table.rows, dtype=bool)
-        return outliers.distance(self.serving.score(self.table).points) < 1
+        return self.serving.distance_to(outliers, self.serving.score(self.table).points) < 1
 
     def _marked(self, kind: str) -> Table:
         return Table.concat([mark.events for mark in self.marks if mark.kind == kind and mark.events])

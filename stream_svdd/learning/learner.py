@@ -121,7 +121,7 @@ class Learner:
                 return None
             rows, self._warming = self._warming[0], []
         else:
-            ordered = self._orders() != memory.fitted_for
+            ordered = self._orders() != memory.fitted_for or self.review.outgrown
             if self.frozen or not self.policy.retrain or not (ordered or self._is_due()):
                 return None
             rows = self.window.rows().in_time_order()
@@ -136,6 +136,7 @@ class Learner:
             marks=self.marks,
             must_remember=self._orders() == self._settled_for and memory.forgetful_in_a_row < _PATIENCE,
         )
+        self.review.outgrown = False
         memory.fresh_events, memory.fitted_for, memory.fits = 0, self._orders(), memory.fits + 1
         memory.clocks_at_fit = {partition: lane.clock_ms for partition, lane in memory.watch.lanes.items()}
         return job
@@ -185,7 +186,10 @@ class Learner:
             )
             / 1000
         )
-        if not self.policy.hold_is_over(events=incident.events, elapsed_s=elapsed_s):
+        # Only a move of the bulk can be accepted early. Repeated bursts among normal events wait in full.
+        bulk = 2 * incident.alerts >= incident.events
+        events = incident.events if bulk or incident.events >= self.policy.hold_events else 0
+        if not self.policy.hold_is_over(events=events, elapsed_s=elapsed_s):
             return "an incident is open, and has not yet lasted long enough to be the new normal"
         if any(mark.kind == "outlier" and mark.subject == incident.id for mark in self.marks):
             return "the open incident was marked as a true outlier"

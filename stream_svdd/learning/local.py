@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
-
 from stream_svdd.batch import FileBatch
 from stream_svdd.detector import Detector, Scored
 from stream_svdd.errors import UserError
@@ -16,6 +14,8 @@ from stream_svdd.learning.sampler import Sampler
 from stream_svdd.pipeline import Pipeline
 from stream_svdd.rules import Rules
 from stream_svdd.training import Training
+
+_INCIDENT_STEP = 25  # rows between two turns of the trainer while one is open; a live one turns all the time
 
 
 class LocalLoop:
@@ -31,7 +31,7 @@ class LocalLoop:
         """The last version."""
         self._sampler = Sampler(policy.retrain_interval_s)
         self.pipeline = Pipeline(training.roles, rules or Rules(), policy.hold_events, self._sampler)
-        self._step = int(np.clip(policy.retrain_events // 20, 50, 2000))
+        self._step = _INCIDENT_STEP * min(max(policy.retrain_events // 1250, 1), 40)
         self._waiting: list[Table] = []
         self._offset = 0
         self._previous: Detector | None = None
@@ -48,11 +48,12 @@ class LocalLoop:
         start = 0
         while start < table.rows:
             # Steps end at fixed offsets, so that the result does not depend on how a file is chunked.
-            end = start + self._step - self._offset % self._step
+            step = _INCIDENT_STEP if self.learner.memory.watch.open else self._step
+            end = start + step - self._offset % step
             piece, start = table.take(slice(start, end)), end
             scored = self.pipeline.run(FileBatch(piece, self.pipeline.roles, self._offset))
             self._offset += piece.rows
-            if scored is None or self._offset % self._step == 0:
+            if scored is None or self._offset % step == 0:
                 self._learn()
             if scored:
                 yield scored

@@ -6,6 +6,7 @@ from stream_svdd.errors import UserError
 
 LEAST_WARMUP = 100
 MOST_WARMUP = 1_000_000
+_LONG_HOLD_S = 7200
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,8 +40,17 @@ class Policy:
         return events * haste >= self.retrain_events and not elapsed_s * haste < self.retrain_interval_s
 
     def hold_is_over(self, *, events: float, elapsed_s: float) -> bool:
-        """Whether a change has lasted long enough to be the new normal."""
-        return events >= self.hold_events and not elapsed_s < 6 * self.retrain_interval_s
+        """Whether a change has lasted long enough to be the new normal.
+
+        A slow stream would take days to make up the count, so there a long time stands in for most of it.
+
+        >>> over = Policy().hold_is_over
+        >>> over(events=9000, elapsed_s=60), over(events=9000, elapsed_s=3600), over(events=150, elapsed_s=9000)
+        (False, True, True)
+        """
+        if elapsed_s < 12 * self.retrain_interval_s:
+            return False
+        return events >= self.hold_events or (40 * events >= self.hold_events and elapsed_s >= _LONG_HOLD_S)
 
     @property
     def quiet_s(self) -> float:

@@ -6,10 +6,13 @@ import math
 import numpy as np
 
 from stream_svdd.detector import Detector
+from stream_svdd.features.relative import relative
+from stream_svdd.features.table import Table
 from stream_svdd.learning import shape
 from stream_svdd.learning.incidents import flood_share
 from stream_svdd.learning.policy import Policy
 from stream_svdd.learning.reports import Sample
+from stream_svdd.training import LEAST_OWN_ROWS
 
 log = logging.getLogger(__name__)
 
@@ -25,9 +28,11 @@ class Review:
         self.drifted = False
         self.flooded = False
         """The serving model floods, where the one before it would not."""
-        self._policy = policy
+        self.outgrown = False
+        """Entities have come to have normals of their own, and the serving model has no part for them."""
+        self._policy, self._own_rows = policy, 0
         self._drift = ADWIN()
-        self._said: set[str] = set()
+        self._said: set[tuple[str, str]] = set()
         self._previous: Detector | None = None
         self._on_trial = np.zeros(3)  # rows, alerts, and the previous model's alerts
         self._exempt_events, self._exempt_since_ms = 0.0, math.nan
@@ -45,10 +50,7 @@ class Review:
             before = self._drift.estimation
             self._drift.update(strange)
             self.drifted |= self._drift.drift_detected and self._drift.estimation > before
-        for change in sorted(shape.changes(serving, sample.table) - self._said):
-            log.warning("the events have changed shape; a later model will follow", extra={"change": change})
-            self._said.add(change)
-            self.drifted = True
+        self._check_shape(serving, sample.table)
         if self._previous and self._on_trial[0] < self._policy.retrain_events:
             self._on_trial += (
                 len(sample),
@@ -61,7 +63,7 @@ class Review:
         if serving.exemptions is None:
             return sample
         # What was marked as normal is not learned, so that the mark can be undone, unless it is here to stay.
-        exempt = serving.exemptions.distance(scored.points) < 1
+        exempt = serving.distance_to(serving.exemptions, scored.points) < 1
         now_ms = float(np.median(sample.times_ms))
         if exempt.mean() < 0.5 or self._exempt_events == 0:
             self._exempt_events, self._exempt_since_ms = 0, now_ms
@@ -70,3 +72,15 @@ class Review:
             events=self._exempt_events, elapsed_s=(now_ms - self._exempt_since_ms) / 1000
         )
         return sample if lasting else sample.take(~exempt)
+
+    def _check_shape(self, serving: Detector, table: Table) -> None:
+        for name, change in sorted(shape.changes(serving, table).items() - self._said):
+            if all(name != said for said, _ in self._said):
+                extra = {"field": name, "change": change}
+                log.warning("the events have changed shape; a later model will follow", extra=extra)
+            self._said.add((name, change))
+            self.drifted = True
+        if serving.by_entity is None:
+            self._own_rows += len(relative(table)[0])
+            if self._own_rows >= 2 * LEAST_OWN_ROWS:
+                self.outgrown, self._own_rows = True, 0

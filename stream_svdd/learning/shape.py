@@ -14,22 +14,22 @@ _MISSING, _NUMBER, _TEXT = range(3)
 _LASTING_ROWS = 500
 
 
-def changes(detector: Detector, recent: Table) -> set[str]:
-    """Say how some hundreds of recent rows differ in shape from what a detector was trained on."""
-    encoder, found = detector.encoder, set()
+def changes(detector: Detector, recent: Table) -> dict[str, str]:
+    """Say, by field, how some hundreds of recent rows differ from what a detector was trained on."""
+    encoder, found = detector.encoder, {}
     known = {*encoder.names, *detector.left_out}
     for name in recent.columns.keys() - known:
         if not is_derived(name) and np.mean(_types(recent.columns[name]) != _MISSING) > 0.5:
-            found.add(f"{name!r} is new")
+            found[name] = "it is new"
     texts = {c.name for c in encoder.categories if all(isinstance(value, str) for value in c.values)}
     for name in filterfalse(is_derived, encoder.names):
         counts = np.bincount(_types(recent.column(name)), minlength=3)
         if counts[_MISSING] == recent.rows:
-            found.add(f"{name!r} is gone")
+            found[name] = "it is gone"
         elif counts[_NUMBER] == 0 and name in encoder.numbers:
-            found.add(f"{name!r} no longer holds numbers")
+            found[name] = "it no longer holds numbers"
         elif counts[_TEXT] == 0 and name in texts:
-            found.add(f"{name!r} now holds numbers")
+            found[name] = "it now holds numbers"
     return found
 
 

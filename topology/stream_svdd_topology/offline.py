@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -34,8 +34,8 @@ _MOST_TRAINING_ROWS = 200_000
 _MOST_TRAINING_CELLS = 20_000_000
 
 
-def train_file(settings: Settings, data: Path, target: Path) -> Facts:
-    training = wiring.training(settings)
+def train_file(settings: Settings, data: Path, target: Path, *, all_normal: bool) -> Facts:
+    training = replace(wiring.training(settings), all_normal=all_normal)
     _refuse_overwrite(target, data)
     if not target.parent.is_dir():
         raise UserError(f"there is no folder {str(target.parent)!r} to write the model in")

@@ -19,13 +19,14 @@ _VERDICTS = click.option(
 @click.command()
 @click.argument("data", type=FILE)
 @click.option("-o", "target", type=_NEW_FILE, required=True, help="The model file to write.")
+@click.option("--all-normal", is_flag=True, help="The file holds no outliers, so screen nothing out.")
 @AS_JSON
 @settings("model", "rate", "fields")
-def train(chosen: Settings, data: Path, target: Path, as_json: bool) -> None:
+def train(chosen: Settings, data: Path, target: Path, all_normal: bool, as_json: bool) -> None:
     """Fit a model on a file, which may hold outliers."""
     from stream_svdd_topology import offline
 
-    show(offline.train_file(chosen, data, target), as_json=as_json)
+    show(offline.train_file(chosen, data, target, all_normal=all_normal), as_json=as_json)
 
 
 @click.command()
