@@ -32,6 +32,16 @@ class Decoded:
     """Strict JSON for the values that were not, by position."""
 
 
+@dataclass(frozen=True)
+class Parsed:
+    """As ``Decoded``, before the events are a table."""
+
+    events: list[Any]
+    positions: Ints
+    rejects: dict[int, str]
+    repaired: dict[int, bytes]
+
+
 class JsonDecoder:
     """Decodes the ``wanted`` fields, and skips over the rest; with ``None``, decodes them all.
 
@@ -51,9 +61,7 @@ class JsonDecoder:
         self._decode: Callable[[str | bytes], Any] = msgspec.json.Decoder(shape).decode
 
     def decode(self, values: Sequence[bytes | None]) -> Decoded:
-        rejects = limits.broken(values)
-        if rejects:
-            values = [None if position in rejects else value for position, value in enumerate(values)]
+        values, rejects = _within_limits(values)
         decoded = self._cast(values, self._mould) if self._mould else self._decode_any(values)
         decoded.rejects.update(rejects)
         return decoded
@@ -77,31 +85,8 @@ class JsonDecoder:
         return Decoded(table, positions, rejects, {misfits[place]: s for place, s in rest.repaired.items()})
 
     def _decode_any(self, values: Sequence[bytes | None]) -> Decoded:
-        events: list[Any] = []
-        skipped: list[int] = []
-        rejects: dict[int, str] = {}
-        repaired: dict[int, bytes] = {}
-        # msgspec does not check the UTF-8 of what it skips. The maps resume after a value that raises.
-        pending = map(self._decode, map(bytes.decode, values))  # type: ignore[arg-type]
-        while len(events) + len(skipped) < len(values):
-            try:
-                events.extend(pending)
-            except (ValueError, TypeError):
-                position = len(events) + len(skipped)
-                value = values[position]
-                try:
-                    if value is not None:
-                        strict = _to_strict(value)
-                        events.append(self._decode(strict))
-                        repaired[position] = strict
-                        continue
-                except UnicodeError as error:
-                    rejects[position] = f"invalid UTF-8: {error}"
-                except ValueError as error:
-                    rejects[position] = f"not a JSON object: {error}"
-                skipped.append(position)
-        positions = np.delete(np.arange(len(values)), skipped) if skipped else np.arange(len(values))
-        return Decoded(self._tabulate(events), positions, rejects, repaired)
+        parsed = _parse(self._decode, values)
+        return Decoded(self._tabulate(parsed.events), parsed.positions, parsed.rejects, parsed.repaired)
 
     def _tabulate(self, events: list[Any]) -> Table:
         if not self._structs:
@@ -111,6 +96,48 @@ class JsonDecoder:
         return Table.of_columns(
             zip(self._keys, cells.reshape(rows, width).T, strict=True), rows, self._wanted
         )
+
+
+def parse(decode: Callable[[str | bytes], Any], values: Sequence[bytes | None]) -> Parsed:
+    """Apply one of msgspec's decoders, with the same limits, checks and repairs as for events."""
+    values, rejects = _within_limits(values)
+    parsed = _parse(decode, values)
+    parsed.rejects.update(rejects)
+    return parsed
+
+
+def _within_limits(values: Sequence[bytes | None]) -> tuple[Sequence[bytes | None], dict[int, str]]:
+    if rejects := limits.broken(values):
+        values = [None if position in rejects else value for position, value in enumerate(values)]
+    return values, rejects
+
+
+def _parse(decode: Callable[[str | bytes], Any], values: Sequence[bytes | None]) -> Parsed:
+    events: list[Any] = []
+    skipped: list[int] = []
+    rejects: dict[int, str] = {}
+    repaired: dict[int, bytes] = {}
+    # msgspec does not check the UTF-8 of what it skips. The maps resume after a value that raises.
+    pending = map(decode, map(bytes.decode, values))  # type: ignore[arg-type]
+    while len(events) + len(skipped) < len(values):
+        try:
+            events.extend(pending)
+        except (ValueError, TypeError):
+            position = len(events) + len(skipped)
+            value = values[position]
+            try:
+                if value is not None:
+                    strict = _to_strict(value)
+                    events.append(decode(strict))
+                    repaired[position] = strict
+                    continue
+            except UnicodeError as error:
+                rejects[position] = f"invalid UTF-8: {error}"
+            except ValueError as error:
+                rejects[position] = f"not a JSON object: {error}"
+            skipped.append(position)
+    positions = np.delete(np.arange(len(values)), skipped) if skipped else np.arange(len(values))
+    return Parsed(events, positions, rejects, repaired)
 
 
 def _to_strict(value: bytes) -> bytes:

@@ -38,6 +38,20 @@ def topic(text: str) -> str:
     return text
 
 
+def registry_url(text: str) -> str:
+    if "@" in text:  # the URL is logged
+        raise click.BadParameter("put credentials in the --schema-registry-config file, and not in the URL")
+    if not all(re.fullmatch(r"https?://\S+", url) for url in text.split(",")):
+        raise click.BadParameter("expected a URL that starts with http:// or https://")
+    return text
+
+
+def key_path(text: str) -> str:
+    if not all(re.fullmatch(r'[^"\\\x00-\x1f]+', key) for key in text.split(".")):
+        raise click.BadParameter(f"{text!r} is not a path such as data or payload.after")
+    return text
+
+
 def assignment(text: str) -> str:
     if "=" not in text:
         raise click.BadParameter("expected KEY=VALUE")  # the text itself may be a secret
@@ -75,6 +89,18 @@ class Settings:
     exactly_once: bool = _setting(False, "worker", "Write alerts and offsets in Kafka transactions.")
     private: tuple[str, ...] = _setting(
         (), "worker", "A field to keep out of every model, alert, sample and reject.", metavar="FIELD"
+    )
+    schema_registry: str | None = _setting(
+        None, "worker", "Where to find Avro, Protobuf and JSON schemas.", type=registry_url, metavar="URL"
+    )
+    schema_registry_config: Path | None = _setting(
+        None,
+        "worker",
+        "A file of PROPERTY=VALUE lines for the registry's client, such as its credentials.",
+        type=click.Path(path_type=Path),
+    )
+    payload: str | None = _setting(
+        None, "worker", "The path to the event inside an envelope.", type=key_path, metavar="PATH"
     )
     log_level: str = _setting(
         "info", "worker", "The least level logged.", type=click.Choice(["debug", "info", "warning"])

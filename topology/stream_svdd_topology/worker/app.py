@@ -103,7 +103,7 @@ class Worker:
             return "starting"
         if not self._fleet.connected:
             return "Kafka does not answer"
-        return self._stuck() or (self._scorer.rejects.fault if self._scorer else None)
+        return self._stuck() or (self._scorer.fault if self._scorer else None)
 
     def _stop(self) -> None:
         if not self._stopping.is_set():

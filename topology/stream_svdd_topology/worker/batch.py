@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from operator import itemgetter
+from typing import Protocol
 
 import numpy as np
 from confluent_kafka import Message
@@ -18,15 +19,29 @@ _WHOLE = JsonDecoder()
 _UNREAD = -2  # a record with no timestamp has -1
 
 
+class Layer(Protocol):
+    """What lies between a record's bytes and its event: a wire format, or an envelope."""
+
+    def open(self, values: Sequence[bytes | None]) -> tuple[list[bytes | None], dict[int, str]]:
+        """What is inside each value, and the reasons for those to reject, which become ``None``."""
+
+
 class EventBatch:
     """Every record costs three calls and its decoding. All else is done only for the rows that need it."""
 
-    def __init__(self, messages: Sequence[Message], decoder: JsonDecoder, roles: Roles) -> None:
+    def __init__(
+        self, messages: Sequence[Message], layers: Sequence[Layer], decoder: JsonDecoder, roles: Roles
+    ) -> None:
         count = len(messages)
         partitions = np.fromiter(map(Message.partition, messages), np.int64, count)
         offsets = np.fromiter(map(Message.offset, messages), np.int64, count)
         self._values = list(map(Message.value, messages))
+        rejects: dict[int, str] = {}
+        for layer in layers:
+            self._values, unopened = layer.open(self._values)
+            rejects |= unopened
         decoded = decoder.decode(self._values)
+        rejects |= decoded.rejects
         for position, strict in decoded.repaired.items():
             self._values[position] = strict
         self._messages, self._positions, self._roles = messages, decoded.positions, roles
@@ -34,7 +49,7 @@ class EventBatch:
 
         self.table = decoded.table
         self.partitions, self.offsets = partitions[decoded.positions], offsets[decoded.positions]
-        self.rejects = [(messages[position], reason) for position, reason in decoded.rejects.items()]
+        self.rejects = [(messages[position], reason) for position, reason in sorted(rejects.items())]
         self.tombstones = count - self.table.rows - len(self.rejects)
         turns = np.flatnonzero(partitions[1:] != partitions[:-1])
         starts, ends = np.concatenate([[0], turns + 1]), np.concatenate([turns, [count - 1]])

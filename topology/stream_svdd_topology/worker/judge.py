@@ -18,21 +18,28 @@ from stream_svdd.learning.sampler import Sampler
 from stream_svdd.pipeline import Pipeline
 from stream_svdd_topology import wiring
 from stream_svdd_topology.broker.records import Notice
+from stream_svdd_topology.formats.envelope import Envelope
+from stream_svdd_topology.formats.registry import Registry
 from stream_svdd_topology.settings import Settings
 from stream_svdd_topology.worker import metrics
 from stream_svdd_topology.worker.alerts import AlertWriter, Record
-from stream_svdd_topology.worker.batch import EventBatch
+from stream_svdd_topology.worker.batch import EventBatch, Layer
 
 log = logging.getLogger(__name__)
 
 BATCH_EVENTS = 10_000
 _BATCH_CELLS = 500_000
 _WARMUP_EVENTS = 2000  # their width is not known yet
+_FRAMED = "not JSON; if it is in Confluent's wire format, set --schema-registry"
 
 
 class Judge:
-    def __init__(self, settings: Settings, room: int) -> None:
+    def __init__(self, settings: Settings, room: int, registry: Registry | None = None) -> None:
+        """The caller sees to it that ``registry`` lacks no schema of the records that it hands over."""
         self._settings, self._room = settings, room
+        self._layers: list[Layer] = [registry] if registry else []
+        if settings.payload:
+            self._layers.append(Envelope(settings.payload))
         self._rules = wiring.rules(settings)
         self._sampler = Sampler(settings.retrain_interval)
         self.pipeline = Pipeline(wiring.roles(settings), self._rules, settings.hold_events, self._sampler)
@@ -60,7 +67,11 @@ class Judge:
         )
 
     def decode(self, messages: list[Message]) -> EventBatch:
-        batch = EventBatch(messages, self._decoder, self.pipeline.roles)
+        batch = EventBatch(messages, self._layers, self._decoder, self.pipeline.roles)
+        if not self._settings.schema_registry:
+            batch.rejects = [
+                (m, _FRAMED if (m.value() or b"")[:1] == b"\0" else why) for m, why in batch.rejects
+            ]
         if not self._names_checked and batch.table.rows:
             self._check_names(batch)
         return batch

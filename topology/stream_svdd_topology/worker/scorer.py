@@ -7,6 +7,7 @@ import time
 from confluent_kafka import Message
 
 from stream_svdd_topology.broker.outbox import Outbox, TransactionalOutbox
+from stream_svdd_topology.formats.registry import Registry
 from stream_svdd_topology.settings import Settings
 from stream_svdd_topology.worker import metrics
 from stream_svdd_topology.worker.feed import Feed
@@ -20,6 +21,7 @@ from stream_svdd_topology.worker.warmup import Warmup
 log = logging.getLogger(__name__)
 
 _REPORT_EVERY_S = 0.2
+_REGISTRY_RETRY_S = 0.5
 _MOST_UNACKNOWLEDGED = 50_000
 
 
@@ -27,6 +29,8 @@ class Scorer:
     def __init__(self, settings: Settings, fleet: Fleet, record_bytes: int) -> None:
         self.rejects = RejectWatch()
         self._settings, self._fleet, self._record_bytes = settings, fleet, record_bytes
+        url = settings.schema_registry
+        self._registry = Registry(url, settings.schema_registry_config) if url else None
         self._topics = fleet.ledger.topics
         self._reported_s = self._committed_s = 0.0
         commits = {"enable.auto.commit": not settings.exactly_once, "auto.commit.interval.ms": 500}
@@ -34,6 +38,10 @@ class Scorer:
             settings, settings.name, settings.input, commits, on_assign=self._take_up, on_revoke=self._let_go
         )
         self._begin()
+
+    @property
+    def fault(self) -> str | None:
+        return (self._registry and self._registry.fault) or self.rejects.fault
 
     async def poll(self) -> list[Message]:
         await self._between_batches()
@@ -46,7 +54,7 @@ class Scorer:
         if self._keeper.must_read:
             await self._fleet.sync()  # waits out an outage
             await asyncio.to_thread(self._keeper.read)
-        return messages
+        return messages if await self._has_schemas(messages) else []
 
     @metrics.BATCH_SECONDS.time()
     def handle(self, messages: list[Message]) -> None:
@@ -63,13 +71,13 @@ class Scorer:
     async def close(self) -> None:
         await asyncio.to_thread(self._keeper.let_go, list(self._feed.assigned), save=True)
         await asyncio.to_thread(self._commit)
-        await asyncio.to_thread(self._feed.consumer.close)
+        await self._feed.close()
 
     def _begin(self) -> None:
         settings = self._settings
         kind = TransactionalOutbox if settings.exactly_once else Outbox
         self._outbox = kind(settings, self._record_bytes)
-        self._judge = Judge(settings, self._outbox.room)
+        self._judge = Judge(settings, self._outbox.room, self._registry)
         self._progress = Progress(self._feed)
         self._keeper = Keeper(settings, self._judge.pipeline, self._outbox, self._progress)
         self._warmup = Warmup(self._feed, settings.warmup)
@@ -84,6 +92,17 @@ class Scorer:
         self._begin()
         self._take_up(partitions)
         self._progress.rewind()
+
+    async def _has_schemas(self, messages: list[Message]) -> bool:
+        """If not, put the records back. Waiting here instead would hold up rebalances and SIGTERM."""
+        if not self._registry or not (headers := self._registry.lacks(map(Message.value, messages))):
+            return True
+        if await asyncio.to_thread(self._registry.fetch, headers):
+            return True
+        firsts = {message.partition() or 0: message.offset() or 0 for message in reversed(messages)}
+        await asyncio.to_thread(self._feed.seek, firsts)
+        await asyncio.sleep(_REGISTRY_RETRY_S)
+        return False
 
     async def _between_batches(self) -> None:
         serving, outbox, now_s = self._judge.detector, self._outbox, time.monotonic()
