@@ -30,7 +30,9 @@ def broken(values: Sequence[bytes | None]) -> dict[int, str]:
 def _fault(value: bytes) -> str | None:
     if len(value) > MAX_BYTES:
         return f"over the limit of {MAX_BYTES} bytes"
-    if len(value) <= MAX_VALUES and value.count(b"[") + value.count(b"{") <= MAX_NESTING:
+    # replace() finds a rare byte much faster than count().
+    openings = len(value) - len(value.replace(b"[", b"", MAX_NESTING + 1).replace(b"{", b"", MAX_NESTING + 1))
+    if len(value) <= MAX_VALUES and openings <= MAX_NESTING:
         return None
     # A value has at most two strings, its name and itself, and follows a comma or an opening bracket.
     bare, strings = _STRING.subn(b"", value, count=2 * MAX_VALUES + 1)

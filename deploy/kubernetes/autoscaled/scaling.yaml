@@ -16,5 +16,5 @@ spec:
         consumerGroup: stream-svdd
         topic: events
         offsetResetPolicy: earliest
-        # For each worker. Offsets are committed about once a second, so this much is a busy worker's usual lag.
-        lagThreshold: "200000"
+        # For each worker: about two seconds of its work, since offsets are committed once a second.
+        lagThreshold: "400000"

@@ -105,7 +105,7 @@ def explained(action: str) -> Iterator[None]:
 
 def describe(action: str, error: KafkaError) -> UserError:
     hint = f"; {ACL_HINT}" if "AUTHORIZATION" in error.name() else ""
-    return UserError(f"cannot {action}: {error.str()}{hint}")
+    return UserError(f"cannot {action}: {error.str().rstrip('.')}{hint}")
 
 
 def _config(settings: Settings, defaults: dict[str, Any], fixed: dict[str, Any]) -> dict[str, Any]:
