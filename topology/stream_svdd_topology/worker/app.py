@@ -1,6 +1,7 @@
 """The worker's life cycle: connect, run the roles, and stop on a signal or on the first failure."""
 
 import asyncio
+import atexit
 import gc
 import logging
 import multiprocessing
@@ -127,4 +128,9 @@ def _kill_children() -> None:
 
 def run(settings: Settings) -> None:
     wiring.policy(settings)  # a mistake in the settings should not wait for Kafka
-    asyncio.run(Worker(settings).run())
+    try:
+        asyncio.run(Worker(settings).run())
+    except Exception as error:
+        # A consumer that was never closed can hang in its destructor. The error's frames keep it alive.
+        atexit.register(lambda _: os._exit(1), error)
+        raise

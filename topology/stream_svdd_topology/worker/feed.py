@@ -56,6 +56,11 @@ class Feed:
     async def poll(self, limit: int) -> list[Message]:
         return await asyncio.to_thread(self._poll, limit)
 
+    async def close(self) -> None:
+        # An assignment may still arrive, and a consumer that is closing answers no questions about it.
+        self._on_assign = lambda _: None
+        await asyncio.to_thread(self.consumer.close)
+
     def places(self, offsets: dict[int, int]) -> list[TopicPartition]:
         return [TopicPartition(self.topic, number, offset) for number, offset in offsets.items()]
 

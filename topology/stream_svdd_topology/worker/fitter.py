@@ -72,7 +72,7 @@ class Fitter:
     def stop(self) -> None:
         if self._child:
             self._child[0].kill()
-            self._child[0].join()
+            threading.Thread(target=self._child[0].join).start()  # on a busy machine, dying takes a while
             self._child = None
 
 
@@ -85,13 +85,16 @@ def _ask(pipe: Connection, job: Job) -> tuple[Detector | Refusal | str, float]:
 def _serve(pipe: Connection, kind: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and the parent stops us
     threading.Thread(target=_die_with_parent, daemon=True).start()
-    os.nice(5)
     import_module("torch" if kind == "flow" else "sklearn.cluster")
+    niceness = 5
     while True:
         try:
             job = pipe.recv()
         except (EOFError, OSError):
             return
+        if job.serving:  # scoring comes first, but before the first model it only waits
+            os.nice(niceness)
+            niceness = 0
         started_s = time.process_time()
         outcome: Detector | Refusal | str
         try:

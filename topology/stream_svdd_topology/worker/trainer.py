@@ -63,7 +63,7 @@ class Trainer:
     async def close(self) -> None:
         if self._term:
             await self._term.close()
-        await asyncio.to_thread(self._feed.consumer.close)
+        await self._feed.close()
 
     async def _take_over(self) -> None:
         self._fitter.start()
