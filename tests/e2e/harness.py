@@ -122,14 +122,23 @@ class Site:
             alerts = {(a["source"]["partition"], a["source"]["offset"]): a for a in self.alerts()}
             return alerts.keys() >= set(places) and [alerts[place] for place in places]
 
-        return wait_until(found, f"alerts on {places[:5]}")
+        return self._wait_on_workers(found, f"alerts on {places[:5]}")
 
     def lag(self):
         return probes.lag(self.client, self.name, self.input)
 
     def wait_done(self):
         """Wait until every record so far is committed, and so all that came of it can be read."""
-        wait_until(lambda: self.lag() == 0, "the lag to reach zero")
+        self._wait_on_workers(lambda: self.lag() == 0, "the lag to reach zero")
+
+    def _wait_on_workers(self, condition, what):
+        def checked():
+            all_ended = self.workers and all(worker.process.poll() is not None for worker in self.workers)
+            result = condition()
+            assert result or not all_ended, f"no worker is left to bring about {what}"
+            return result
+
+        return wait_until(checked, what)
 
     def close(self):
         for worker in self.workers:
