@@ -29,7 +29,7 @@ class Ledger:
     """Every reader reads these topics whole, with no consumer group."""
 
     def __init__(self, settings: Settings, admin: AdminClient, *, with_state: bool) -> None:
-        self._admin = admin
+        self._admin, self._group = admin, settings.name
         self.catalog = Catalog()
         self.pinned: str | None = None
         self.frozen = False
@@ -68,6 +68,8 @@ class Ledger:
                     )
             elif error.code() == KafkaError._PARTITION_EOF:
                 self._read_to[topic] = offset
+            elif error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
+                raise clients.describe(f"use group {self._group!r}", error)
             elif "AUTHORIZATION" in error.name():
                 raise clients.describe(f"read topic {topic!r}", error)
 

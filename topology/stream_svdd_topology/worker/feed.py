@@ -37,7 +37,7 @@ class Feed:
         on_revoke: Callable[[list[int], bool], None],
     ) -> None:
         """``on_revoke`` is also told whether the partitions are lost, so that nothing can be committed."""
-        self.topic = topic
+        self.topic, self._group = topic, group
         self.assigned: set[int] = set()
         self.starts: dict[int, int] = {}
         """Where reading began in each partition that has been heard from. Only those can be sought in."""
@@ -97,6 +97,8 @@ class Feed:
             return False
         if error.code() == KafkaError._PARTITION_EOF:
             self.ends[message.partition() or 0] = message.offset() or 0
+        elif error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
+            raise clients.describe(f"use group {self._group!r}", error)
         elif error.code() == KafkaError._FATAL or "AUTHORIZATION" in error.name():
             raise clients.describe(f"read topic {self.topic!r}", error)
         else:
