@@ -19,7 +19,7 @@ class Exemplars:
 
     @classmethod
     def around(cls, points: Floats, nearest_normal: Floats) -> Self:
-        """Make each ball a little wider than normal traffic is, but reach at most half of the way back to it."""
+        """Make each ball a little wider than normal traffic, but reach at most half way back to it."""
         gaps = np.linalg.norm(points - nearest_normal, axis=1)
         return cls(points, np.clip(gaps / 2, 1e-3, np.sqrt(points.shape[1]) + 2.5 + gaps / 20))
 

@@ -93,4 +93,6 @@ def _follow_tail(reach: Floats, fence: float) -> float:
 
     while 0 < rows_inside(fence * _TAIL_STEP) <= with_chance(rows_inside(fence)):
         fence *= _TAIL_STEP
-    return fence
+    # The rows just inside a steep rise are the near edge of that crowd, and would teach the model all of it.
+    crowded = rows_inside(fence * _TAIL_STEP) > 3 * with_chance(rows_inside(fence) + 1)
+    return fence / _TAIL_STEP if crowded else fence

@@ -24,6 +24,7 @@ LEAST_OWN_ROWS = 300
 FIT_ROWS = 10_000
 _REFIT_BELOW = 3000
 _LATEST_ROWS = 4000
+_WANDER_MARGIN = 0.6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,7 +89,9 @@ def _fit(table: Table, fields: Fields, regimes: Ints, training: Training) -> Det
     prototypes = Prototypes.fit(points[fitted], rng)
     complete(points, np.isnan(points), prototypes)
     model = training.recipe.fit(points[fitted], seed=training.seed)
-    calibration = Calibration.fit(model.distance(points[held]))
+    # Held-out rows lie between fitted ones, but live rows come after them all, and wandering levels move on.
+    wander = 1 - float(encoder.weights.min(initial=1))
+    calibration = Calibration.fit(model.distance(points[held]) * (1 + _WANDER_MARGIN * wander))
     if table.rows < _REFIT_BELOW:
         # Few rows are too precious to leave out. The fuller model fits closer, so it alerts no more.
         model = training.recipe.fit(points, seed=training.seed)

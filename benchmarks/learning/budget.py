@@ -63,7 +63,8 @@ def gross(model: str, rng: np.random.Generator, _: Path) -> Iterator[str]:
         jumps[::2] = 10 * np.eye(FIELDS)[0]
         frame.loc[planted] += jumps
         alerts = backtest(frame, model=model)[0] > 1
-        yield f"{share:.1%}: recall {alerts[planted].mean():.3f}, false alarms {alerts[~planted].mean() / RATE:.2f}a"
+        recall, alarms = alerts[planted].mean(), alerts[~planted].mean()
+        yield f"{share:.1%}: recall {recall:.3f}, false alarms {alarms / RATE:.2f}a"
 
 
 def drift(model: str, rng: np.random.Generator, _: Path) -> Iterator[str]:

@@ -16,6 +16,7 @@ from stream_svdd.features.derived import CALENDAR, DAY, WEEK
 _BLOCK = 8  # events averaged at a time
 _BLOCKS = 7  # the moving level is the median of this many averages
 _TIMES = 5
+_SILENCE = 8  # times as long as those last events took together
 _DAY_MS = 86_400_000
 
 
@@ -24,6 +25,7 @@ def blanks(width: int) -> dict[str, NDArray[Any]]:
         "values": np.full((_BLOCK, width), np.nan),
         "averages": np.full((_BLOCKS, width), np.nan),
         "in_order": np.array(0),
+        "resumed_at": np.array(0.0),
         "times_ms": np.full(_TIMES, -np.inf),
         "latest_ms": np.array(-np.inf),
     }
@@ -34,15 +36,19 @@ STATE = tuple(blanks(0))
 
 def derive(store: Store, groups: Groups, numbers: Floats, times_ms: Floats) -> tuple[Floats, Floats, Floats]:
     """Map sorted rows to the columns of ``derived.TEMPORAL``. They are NaN for late rows and new entities."""
-    timely = _are_timely(store, groups, times_ms)
+    timely, orderly, after_silence = _read_clock(store, groups, times_ms)
     sizes = np.bincount(groups.of_rows[timely], minlength=len(groups.sizes))
     groups, values = Groups(groups.order[timely], groups.slots, sizes), numbers[timely]
     before = np.repeat(store["in_order"][groups.slots], sizes) + groups.ranks
     store["in_order"][groups.slots] += sizes
+    # Across a silence any move is to be expected, so what came before one no longer counts.
+    unbroken = before - _running_max(
+        store["resumed_at"], groups, np.where(after_silence[timely], before, 0.0)
+    )
 
     line, at = _extend(store["values"], groups.slots, sizes, np.where(np.abs(values) < 1e300, values, np.nan))
     change = values - _middle(line[at - 1], line[at - 2], line[at - 3])
-    change[before < 3] = np.nan
+    change[(unbroken < 3) | ~orderly[timely]] = np.nan
 
     closes = (before + 1) % _BLOCK == 0
     blocks = line[at[closes] - np.arange(_BLOCK)[:, None]]
@@ -56,7 +62,7 @@ def derive(store: Store, groups: Groups, numbers: Floats, times_ms: Floats) -> t
         (groups.of_rows + 1) * _BLOCKS - 1 + closes.cumsum() - closes, return_inverse=True
     )
     level = _median(line[lasts - np.arange(_BLOCKS)[:, None]])[shared]
-    level[before < _BLOCK * _BLOCKS] = np.nan
+    level[unbroken < _BLOCK * _BLOCKS] = np.nan
     recent = _middle(line[lasts], line[lasts - 1], line[lasts - 2])[shared]
     # Once a value is back at its level, its smoothed form must not linger where an episode was.
     recent = np.clip(recent, np.minimum(values, level), np.maximum(values, level))
@@ -80,17 +86,26 @@ def unlearnable(times_ms: Floats) -> list[str]:
     return [*(DAY if days < 3 else ()), *(WEEK if days < 21 else ())]
 
 
-def _are_timely(store: Store, groups: Groups, times_ms: Floats) -> Mask:
-    """A row is late if its entity has moved on. That takes most of five times, so a wrong one cannot."""
+def _read_clock(store: Store, groups: Groups, times_ms: Floats) -> tuple[Mask, Mask, Mask]:
+    """Which rows are not late, which end a run that is in strict order, and which follow a silence."""
     line, at = _extend(store["times_ms"], groups.slots, groups.sizes, np.nan_to_num(times_ms, nan=-np.inf))
-    now_ms = np.sort(line[at[:, None] - np.arange(_TIMES)], axis=1)[:, _TIMES // 2]
-    # Complex numbers sort by their real part first, which restarts the running maximum for each entity.
+    last = line[at - np.arange(_TIMES, -1, -1)[:, None]]
+    oldest, newest = last[:-1].min(axis=0), last[:-1].max(axis=0)
+    # An entity has moved on once all of its last times have, so a wrong one cannot make the rest late.
+    late = times_ms < _running_max(store["latest_ms"], groups, oldest)
+    with np.errstate(invalid="ignore"):
+        silence = (newest > oldest) & (times_ms - newest > _SILENCE * (newest - oldest))
+    return ~late, (last[1:] < last[:-1]).sum(axis=0) == 0, silence
+
+
+def _running_max(state: Floats, groups: Groups, values: Floats) -> Floats:
+    # Complex numbers sort by their real part first, which restarts the maximum for each entity.
     keyed = groups.of_rows.astype(np.complex128)
-    keyed.imag = np.maximum(now_ms, np.repeat(store["latest_ms"][groups.slots], groups.sizes))
-    latest_ms = np.maximum.accumulate(keyed).imag
-    store["latest_ms"][groups.slots] = latest_ms[groups.sizes.cumsum() - 1]
-    timely: Mask = ~(times_ms < latest_ms)
-    return timely
+    keyed.imag = np.maximum(values, np.repeat(state[groups.slots], groups.sizes))
+    running: Floats = np.maximum.accumulate(keyed).imag
+    present = groups.sizes > 0
+    state[groups.slots[present]] = running[groups.sizes.cumsum()[present] - 1]
+    return running
 
 
 def _extend(history: Floats, slots: Ints, sizes: Ints, values: Floats) -> tuple[Floats, Ints]:

@@ -90,7 +90,7 @@ class Encoder:
     def _vectors(self) -> list[Points]:
         """For each category, a row for each code. Negative codes count from the end."""
         # Well outside the bulk, whose radius grows with the root of the number of fields.
-        far = 20 + 4 * np.sqrt(len(self.names))
+        far = 6 + 3 * np.sqrt(len(self.names))
         tables = []
         for category in self.categories:
             last = category.width - 1

@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 _REVIEW_ROWS = 200
 _LEAST_WINDOW = 1000
 _STUCK_ROWS = 1000
+_NEAR_MISS = 1.25  # lower scores are learned even in an incident, or drift would lock the model in place
 _PATIENCE = 2  # if this many more fits in a row find the same rows normal, the old model was wrong
 
 
@@ -100,6 +101,8 @@ class Learner:
             else self._training.false_alarm_rate
         )
         fresh, changes = watch.observe(report, usual, 1000 * self.policy.quiet_s)
+        if watch.open:
+            fresh = max(fresh, int(report.sample.weights[report.sample.scores < _NEAR_MISS].sum()))
         self.memory.fresh_events += fresh
         self.memory.holding = self._why_hold(watch.open) if watch.open else None
         return changes + (watch.settle("accepted") if self.memory.holding is None else [])
@@ -212,8 +215,10 @@ class Learner:
         learnable = np.ones(len(rows), dtype=bool)
         condemned = {mark.subject for mark in self.marks if mark.kind == "outlier"}
         for incident in self.memory.watch.incidents:
-            if incident.state != "accepted" or incident.id in condemned:
+            if incident.id in condemned:
                 learnable &= ~incident.covers(rows)
+            elif incident.state != "accepted":
+                learnable &= ~incident.covers(rows) | (rows.scores < _NEAR_MISS)
         for mark in self.marks:
             learnable &= ~((rows.times_ms >= mark.start_ms) & (rows.times_ms <= mark.end_ms))
         return learnable

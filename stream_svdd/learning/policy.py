@@ -45,8 +45,8 @@ class Policy:
         A slow stream would take days to make up the count, so there a long time stands in for most of it.
 
         >>> over = Policy().hold_is_over
-        >>> over(events=9000, elapsed_s=60), over(events=9000, elapsed_s=3600), over(events=150, elapsed_s=9000)
-        (False, True, True)
+        >>> [over(events=n, elapsed_s=s) for n, s in [(9000, 60), (9000, 3600), (150, 3600), (150, 9000)]]
+        [False, True, False, True]
         """
         if elapsed_s < 12 * self.retrain_interval_s:
             return False
