@@ -13,7 +13,6 @@ from stream_svdd_topology.cli import main
 from tests.e2e.harness import baseline, wait_until
 
 PARTITIONS = 4
-STEP_MS = 100
 
 
 def attempt(site, *arguments):
@@ -53,7 +52,7 @@ class Fleet:
     def __init__(self, site, *flags):
         self.site, self.flags = site, flags
         self.clock_ms = int(time.time() - 86_400) * 1000
-        self.sent = 0
+        self.sent, self.step_ms = 0, 100
         site.create(partitions=PARTITIONS)
         self.start()
 
@@ -93,7 +92,7 @@ class Fleet:
         """Spread events evenly over the partitions, and return their places."""
         futures = []
         for event in events:
-            self.sent, self.clock_ms = self.sent + 1, self.clock_ms + STEP_MS
+            self.sent, self.clock_ms = self.sent + 1, self.clock_ms + self.step_ms
             futures.append(
                 self.site.producer.send(
                     self.site.input,

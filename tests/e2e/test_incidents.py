@@ -34,12 +34,13 @@ def test_a_burst_opens_and_closes_once_and_a_lasting_change_is_accepted_once(sit
     assert all(offset in ranges[partition] for partition, offset in burst)
     assert [alert["incident"] for alert in fleet.alerts_on([SPIKE])] == [None]
 
-    fleet.send_normal(6000, latency=140)
+    fleet.step_ms = 500
+    fleet.send_normal(3000, latency=140)
     changed = wait_incidents(site, 3)[2]
     fleet.wait_status(lambda s: s["training"].startswith("holding: an incident is open"), lag=0)
     fleet.restart()
     before = fleet.status()["model_version"]
-    fleet.send_normal(13_000, latency=140)  # the hold is half an hour
+    fleet.send_normal(5500, latency=140)  # the hold is an hour
     fleet.settle(after=before)
     assert len(fleet.alerts_on(baseline(500, latency=140))) < 10
 
