@@ -14,6 +14,7 @@ import argparse
 import time
 import timeit
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -32,12 +33,14 @@ from stream_svdd.models import RECIPES, ELTRecipe, FlowRecipe, Recipe
 from stream_svdd.training import Training, train
 
 SEEDS = (0, 1, 2)
-OURS: dict[str, Recipe] = RECIPES | {
+VARIANTS: dict[str, Recipe] = RECIPES | {
     "k-means": ELTRecipe(neighbours=1, anchor=0, steps=0),
     "elt-1024": ELTRecipe(clusters=1024),
     "no-spsa": ELTRecipe(steps=0),
     "flow-one-sphere": FlowRecipe(spheres=1),
 }
+OURS = {name: Training(recipe=recipe) for name, recipe in VARIANTS.items()}
+OURS["elt-all-normal"] = Training(all_normal=True)
 PUBLISHED = ["kcm_best_auroc", "kcm_auroc", "kcm_ap", "lunar_auroc", "lunar_ap"]
 
 
@@ -47,7 +50,7 @@ def as_table(rows: pd.DataFrame) -> Table:
 
 
 def fit_ours(model: str, table: Table, seed: int = 0) -> Detector:
-    return train(table, Training(recipe=OURS[model], seed=seed))
+    return train(table, replace(OURS[model], seed=seed))
 
 
 def fit_kcm(numbers: Floats, seed: int = 0) -> Pipeline:

@@ -9,7 +9,8 @@ A row is inside when ``K(x, x̂) >= β``, which is a ball around ``x̂`` of radi
 """
 
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
@@ -51,13 +52,26 @@ class Clusters:
         return np.repeat(values, self.sizes, axis=0)
 
     def squared_gaps(self, centres: Floats) -> Floats:
-        gaps = self.points - self.for_rows(centres)
-        return np.asarray(np.einsum("nd,nd->n", gaps, gaps))
+        """``‖x - c‖²`` from each row to its own cluster's centre, expanded around the cluster's mean."""
+        means, squares, dot = self._centred
+        moves = centres - means
+        return np.asarray(squares - 2 * (dot @ moves.ravel()) + self.for_rows((moves**2).sum(axis=1)))
 
     def moments(self) -> Spheres:
         """Each cluster's mean, and its root mean square distance from that mean."""
+        means, squares, _ = self._centred
+        return Spheres(means, np.maximum(np.sqrt(self.mean(squares)), MIN_SPREAD))
+
+    @cached_property
+    def _centred(self) -> tuple[Floats, Floats, Any]:
+        """The means, the rows' squared gaps from them, and those gaps as one block-diagonal matrix."""
+        from scipy.sparse import bsr_array
+
         means = self.mean(self.points)
-        return Spheres(means, np.maximum(np.sqrt(self.mean(self.squared_gaps(means))), MIN_SPREAD))
+        gaps = self.points - self.for_rows(means)
+        owners = np.repeat(np.arange(len(means)), self.sizes)
+        blocks = bsr_array((gaps[:, None], owners, np.arange(len(gaps) + 1)), shape=(len(gaps), means.size))
+        return means, (gaps**2).sum(axis=1), blocks
 
 
 def objective(clusters: Clusters, spheres: Spheres, *, sigma: Floats, nu: float) -> Floats:
