@@ -42,8 +42,6 @@ def cases(url: str) -> Iterator[Case]:
     def written(write: Any, records: Iterable[object]) -> list[bytes]:
         return [write(record, SerializationContext("events", "value")) for record in records]
 
-    yield Case("JSON", list(map(orjson.dumps, events)), lambda values: map(numbers, _loads(values)))
-
     schema = {"type": "record", "name": "Event", "fields": [{"name": n, "type": "int"} for n in names]}
     avro: Any = AvroDeserializer(client)
     values = written(AvroSerializer(client, json.dumps(schema)), events)
@@ -55,7 +53,7 @@ def cases(url: str) -> Iterator[Case]:
     yield Case("Protobuf", values, lambda values: map(attrgetter(*names), map(protobuf, values)), framed=True)
 
     text, lax = '{"title": "Event", "type": "object"}', {"validate": False}
-    reader: Any = JSONDeserializer(text, conf=lax)
+    reader: Any = JSONDeserializer(text, conf=lax | {"subject.name.strategy": lambda *_: None})
     values = written(JSONSerializer(text, client, conf=lax), events)
     yield Case("JSON Schema", values, lambda values: map(numbers, map(reader, values)), framed=True)
 

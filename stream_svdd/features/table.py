@@ -4,6 +4,7 @@ import difflib
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 from typing import Any, Self
@@ -142,8 +143,15 @@ def _leaves(
         lists = [cell if type(cell) is list else () for cell in cells]
         lengths = sorted(map(len, lists), reverse=True)
         width = lengths[int(_LEAST_PRESENCE * len(lists)) if paths is None else 0]
-        for index, items in enumerate(islice(zip_longest(*lists), min(width, MAX_FIELDS))):
-            child = f"{name}[{index}]"
-            if paths is not None and child not in paths:
-                continue
-            yield from _leaves(child, objects(items), paths, depth - 1)
+        for index, items in enumerate(islice(_items(lists), min(width, MAX_FIELDS))):
+            yield from _leaves(f"{name}[{index}]", items, paths, depth - 1)
+
+
+def _items(lists: Sequence[Sequence[Any]]) -> Iterable[Cells]:
+    """A column for each index. Equally long lists of numbers, such as embeddings, are read as one block."""
+    if len(set(map(len, lists))) == 1 and set(map(type, chain.from_iterable(lists))) <= {int, float}:
+        with suppress(OverflowError):
+            block = np.fromiter(chain.from_iterable(lists), np.float64)
+            if not (np.abs(block) >= 2**53).any():  # a longer number may name an entity
+                return block.reshape(len(lists), len(lists[0])).T.copy()
+    return map(objects, zip_longest(*lists))

@@ -72,3 +72,14 @@ def test_a_long_whole_number_that_is_not_read_as_one_keeps_its_digits():
 )
 def test_odd_names_are_still_read(names):
     assert_same_as_without([json.dumps({name: 1}).encode() for name in names], names, names)
+
+
+@pytest.mark.parametrize("item", [2.5, 9007199254740993, 10**30, True, "x", None])
+def test_a_list_keeps_what_its_items_mean(item):
+    values = [json.dumps({"v": v}).encode() for v in ([1, 2], [3, item])]
+    table = JsonDecoder().decode(values).table
+    assert {name: cells.tolist() for name, cells in table.columns.items()} == {
+        "v[0]": [1, 3],
+        "v[1]": [2, item],
+    }
+    assert (table.column("v[1]")[1] is True) == (item is True)

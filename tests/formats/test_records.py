@@ -120,7 +120,8 @@ def test_protobuf_types(registry, writers):
       uint64 item_count = 1; optional int32 retries = 2; State state = 3; bytes raw = 4; bool paid = 5;
       google.protobuf.Timestamp at = 6; google.protobuf.Duration took = 7; google.protobuf.Int32Value age = 8;
       google.protobuf.Struct tags = 9; confluent.type.Decimal price = 10; repeated float loads = 11;
-      map<int32, State> states = 12; repeated Order parts = 13; oneof by { string card = 14; int32 cash = 15; }
+      map<int32, State> states = 12; repeated Order parts = 13;
+      oneof by { string card = 14; int32 cash = 15; }
     }"""
     write = writers.protobuf(source, "shop.Order")
     event = {"item_count": 2**63, "retries": 0, "state": 7, "raw": b"\xff", "paid": True, "at": MOMENT}
@@ -150,7 +151,11 @@ def test_protobuf_types(registry, writers):
 def test_a_record_may_be_any_message_of_its_file(registry, writers):
     source = """syntax = "proto2";
     message Z { optional int32 z = 1; }
-    message A { optional int32 a = 1 [default = 5]; message Y { optional int32 y = 1; } message B { optional int32 b = 1; } }
+    message A {
+      optional int32 a = 1 [default = 5];
+      message Y { optional int32 y = 1; }
+      message B { optional int32 b = 1; }
+    }
     message M { }"""
     values = [writers.protobuf(source, name)({}) for name in ("Z", "A", "A/Y", "A/B", "M")]
     assert opened(registry, *values) == [{"z": None}, {"a": 5}, {"y": None}, {"b": None}, {}]

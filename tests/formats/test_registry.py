@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from stream_svdd.errors import UserError
 from stream_svdd_topology.formats import registry as module
 from stream_svdd_topology.formats.registry import Registry
 from tests.e2e.harness import SPIKE
-from tests.formats.writers import Writers
+from tests.formats.writers import Writers, record
 
 
 def framed(number, body=b"{}"):
@@ -47,6 +48,13 @@ def test_an_unusable_schema_rejects_only_its_records(judged, server, registry, w
     )
     assert list(alerts) == [1]
     assert reason in rejects[0]
+
+
+@pytest.mark.parametrize("items", ["null", "Void", record("Shell", inside="Void")], ids=range(3))
+def test_an_array_that_costs_no_bytes_cannot_fill_the_memory(judged, server, registry, items):
+    schema = record(mark=record("Void"), many=["null", {"type": "array", "items": items}])
+    number = server.register("s", {"schema": json.dumps(schema)})
+    assert "take no bytes" in judged([framed(number, b"\2\x80\x80\x01\0")], registry)[1][0]
 
 
 @pytest.mark.parametrize("failure", ["down", 500, 503, 429, 404])

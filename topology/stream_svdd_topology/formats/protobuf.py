@@ -8,6 +8,7 @@ from io import BytesIO
 from operator import attrgetter, methodcaller
 from typing import Any
 
+import msgspec
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer
 from confluent_kafka.schema_registry.serde import SchemaId
@@ -86,7 +87,7 @@ def _load(
 class _Converters(dict[Descriptor, Convert]):
     """From a message to plain values, made on first use since a message may hold its own kind.
 
-    Protobuf's own JSON mapping is ten times as slow, and spells long integers as text.
+    Protobuf's own JSON mapping is much slower, and spells long integers as text.
     """
 
     def __missing__(self, kind: Descriptor) -> Convert:
@@ -96,19 +97,22 @@ class _Converters(dict[Descriptor, Convert]):
     def _message(self, kind: Descriptor) -> Convert:
         names = [field.name for field in kind.fields]
         values: Convert = attrgetter(*names) if len(names) > 1 else lambda m: [getattr(m, n) for n in names]
-        converted = [(field.name, change) for field in kind.fields if (change := self._field(field))]
+        keys = {f"f{place}": name for place, name in enumerate(names)}
+        record = msgspec.defstruct("Record", list(keys), rename=keys, gc=False)  # quicker to make than a dict
+        fields = list(enumerate(kind.fields))
+        converted = [(place, change) for place, field in fields if (change := self._field(field))]
         # A field without presence is never unset: its zero is a value.
-        optional = [field.name for field in kind.fields if field.has_presence and not field.has_default_value]
+        optional = [place for place, field in fields if field.has_presence and not field.has_default_value]
 
-        def convert(message: Any) -> dict[str, Any]:
-            record = dict(zip(names, values(message), strict=True))
-            for name in optional:
-                if not message.HasField(name):
-                    record[name] = None
-            for name, change in converted:
-                if record[name] is not None:
-                    record[name] = change(record[name])
-            return record
+        def convert(message: Any) -> object:
+            cells = list(values(message))
+            for place in optional:
+                if not message.HasField(names[place]):
+                    cells[place] = None
+            for place, change in converted:
+                if cells[place] is not None:
+                    cells[place] = change(cells[place])
+            return record(*cells)
 
         return convert
 
