@@ -63,7 +63,8 @@ class Fleet:
         self.wait_status(scorers=2, trainers=2)
 
     def stop(self):
-        assert [worker.stop() for worker in self.workers] == [0, 0]
+        standby_first = sorted(self.workers, key=lambda worker: worker.metric("trainer_owner"))
+        assert [worker.stop() for worker in standby_first] == [0, 0]
 
     def restart(self):
         self.stop()
