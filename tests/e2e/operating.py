@@ -117,6 +117,9 @@ class Fleet:
     def wait_serving(self, version):
         for worker in self.workers:
             worker.wait_until(lambda w=worker: w.metric("model_version") == version, f"model {version}")
+        # A scorer swaps between batches, so the one that it is waiting for still gets the old model.
+        self.send_normal(PARTITIONS)
+        self.site.wait_done()
 
     def settle(self, after=0):
         """Wait until no fit is running, and both workers serve a model later than ``after``."""
