@@ -13,7 +13,7 @@ from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 from confluent_kafka.schema_registry.json_schema import JSONDeserializer, JSONSerializer
 from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer, ProtobufSerializer
-from confluent_kafka.serialization import SerializationContext
+from confluent_kafka.serialization import MessageField, SerializationContext
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorProto
 from google.protobuf.message_factory import GetMessages
 
@@ -40,7 +40,7 @@ def cases(url: str) -> Iterator[Case]:
     numbers, client = itemgetter(*names), SchemaRegistryClient({"url": url})
 
     def written(write: Any, records: Iterable[object]) -> list[bytes]:
-        return [write(record, SerializationContext("events", "value")) for record in records]
+        return [write(record, SerializationContext("events", MessageField.VALUE)) for record in records]
 
     schema = {"type": "record", "name": "Event", "fields": [{"name": n, "type": "int"} for n in names]}
     avro: Any = AvroDeserializer(client)

@@ -22,7 +22,7 @@ from stream_svdd.features.table import MAX_DEPTH, MAX_FIELDS, Table
 NOT_A_STRUCT_KEY = re.compile(r'["\\\x00-\x1f]')
 _STEP = re.compile(r"(?:^|\.)([^.\[]+)|\[(0|[1-9][0-9]{0,3})\]")
 _MARK = -sys.float_info.max  # its bytes are not UTF-8, so no key holds them
-_CELLS_AT_ONCE = 8192  # so that the structs are gone before they leave the cache
+_CELLS_AT_ONCE = 4096  # so that the structs are gone before they leave the cache
 
 _Tree: TypeAlias = dict[str | int, "_Tree | str"]
 """An object by key or a list by index. A leaf is the name of its field."""
@@ -76,7 +76,8 @@ class Mould:
         return Table(columns | {name: objects(cells) for name, cells in others.items()}, rows), misfits
 
     def _pieces(self, values: Sequence[bytes | None], misfits: list[int]) -> Iterator[list[Any]]:
-        step = max(_CELLS_AT_ONCE // (len(self._numbers) + len(self._others)), 64)
+        # Each value that is not a number costs a few calls a piece, so many of them need longer pieces.
+        step = max(_CELLS_AT_ONCE // len(self._numbers), min(len(self._others), 64), 4)
         for start in range(0, len(values), step):
             # msgspec does not check the UTF-8 of what it skips. The maps resume after a value that raises.
             pending = map(self._decode, map(bytes.decode, values[start : start + step]))  # type: ignore[arg-type]
