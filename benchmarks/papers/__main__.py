@@ -24,8 +24,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks.papers import datasets, flow, lt
 
 PARTS: dict[str, Callable[[argparse.Namespace], pd.DataFrame]] = {
-    "thyroid": lambda args: flow.on_table(args.data, "thyroid", range(3)),
-    "kddcup": lambda args: flow.on_table(args.data, "kddcup", range(3)),
+    "thyroid": lambda args: flow.on_table(args.data, "thyroid", ["z-score", "range"], range(3)),
+    "kddcup": lambda args: flow.on_table(args.data, "kddcup", ["z-score"], range(3)),
     "mnist": lambda args: flow.on_images(*datasets.mnist(args.data / "mnist.npz"), range(2), args.picture),
     "fashion": lambda args: flow.on_images(*datasets.fashion_mnist(args.fashion), range(2), args.picture),
     "boundaries": lambda args: flow.on_shapes(args.picture),

@@ -10,6 +10,8 @@ from sklearn.svm import OneClassSVM
 from stream_svdd.arrays import Floats, Points
 from stream_svdd.models.lt import LTModel
 
+CACHE_MB = 4000  # holds the kernel rows of all the support vectors of 100,000 points
+
 
 @dataclass(frozen=True)
 class ClassicalSVDD:
@@ -28,7 +30,7 @@ class ClassicalSVDD:
     def fit(cls, points: Points, *, nu: float, kernel_width: float) -> Self:
         """``C = 1 / νN``, and σ is ``kernel_width`` times the rows' spread, both as in LT-SVDD."""
         gamma = 0.5 / (kernel_width**2 * float(points.var(axis=0).sum()))
-        svm = OneClassSVM(nu=nu, gamma=gamma).fit(points)
+        svm = OneClassSVM(nu=nu, gamma=gamma, cache_size=CACHE_MB).fit(points)
         total = svm.dual_coef_.sum()
         return cls(svm.support_vectors_, svm.dual_coef_[0] / total, svm.offset_[0] / total, gamma)
 

@@ -16,7 +16,7 @@ from stream_svdd.arrays import Floats
 from stream_svdd.models import PAPER_RECIPES, FlowRecipe
 
 RECIPE = cast(FlowRecipe, PAPER_RECIPES["flow"])
-IMAGE_STEPS = 200
+IMAGE_STEPS = 50
 SCALERS = {"range": MinMaxScaler, "z-score": StandardScaler}
 TABLES = {
     # The file, its normal label, and the published F1 and AUROC. KDDCUP's attacks count as normal.
@@ -33,15 +33,15 @@ def distances(split: Split, recipe: FlowRecipe, seed: int) -> dict[str, Floats]:
     }
 
 
-def on_table(data: Path, name: str, seeds: range) -> pd.DataFrame:
+def on_table(data: Path, name: str, scalings: list[str], seeds: range) -> pd.DataFrame:
     file, normal, f1, auroc = TABLES[name]
     rows = datasets.table(pd.read_parquet(data / file), "label")
     runs = [("published", "", f1, auroc)]
     for seed in seeds:
         unscaled = datasets.one_class(rows, normal, seed, train_share=0.45)
         outliers = unscaled.outliers
-        for scaling, scaler in SCALERS.items():
-            for model, found in distances(unscaled.scaled(scaler()), RECIPE, seed).items():
+        for scaling in scalings:
+            for model, found in distances(unscaled.scaled(SCALERS[scaling]()), RECIPE, seed).items():
                 # With as many alerts as outliers, precision, recall and F1 are one number.
                 hits = datasets.ranked(outliers, found)[: outliers.sum()].mean()
                 runs.append((model, scaling, hits, roc_auc_score(outliers, found)))

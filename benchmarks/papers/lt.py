@@ -91,7 +91,7 @@ def fit_times(data: Path, picture: Path) -> pd.DataFrame:
 def _cpu_seconds(points: Points) -> dict[str, float]:
     def best(fit: Callable[[], object]) -> float:
         return min(
-            timeit.repeat(fit, timer=time.process_time, number=1, repeat=3 if len(points) < 1e5 else 1)
+            timeit.repeat(fit, timer=time.process_time, number=1, repeat=3 if len(points) <= 1e4 else 1)
         )
 
     return {

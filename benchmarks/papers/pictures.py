@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from PIL import Image
 
 from stream_svdd.arrays import Points
 from stream_svdd.models.flow import FlowModel, images
@@ -30,7 +31,7 @@ def boundaries(fits: Mapping[str, tuple[Points, FlowModel]], path: Path) -> None
             axis.scatter(*cloud.T, s=3, c=colours, linewidths=0)
             axis.plot(*boundary.T, color="black", linewidth=1)
             axis.set(title=f"{name}: {space} space", aspect="equal", adjustable="datalim")
-    figure.savefig(path, dpi=85)
+    _save(figure, path, dpi=85)
 
 
 def extremes(by_distance: Sequence[Points], path: Path) -> None:
@@ -40,7 +41,7 @@ def extremes(by_distance: Sequence[Points], path: Path) -> None:
     for axis, (title, end) in zip(figure.subplots(1, 2), ends.items(), strict=True):
         axis.imshow(np.block([list(rows[end].reshape(-1, 28, 28)) for rows in by_distance]), cmap="gray_r")
         axis.set(title=title, xticks=[], yticks=[])
-    figure.savefig(path, dpi=75)
+    _save(figure, path, dpi=75)
 
 
 def fit_times(seconds: pd.DataFrame, path: Path) -> None:
@@ -51,4 +52,10 @@ def fit_times(seconds: pd.DataFrame, path: Path) -> None:
     axis.set(xlabel="training rows, of nine Gaussian columns", ylabel="CPU seconds to fit")
     axis.grid(alpha=0.3)
     axis.legend()
-    figure.savefig(path, dpi=100)
+    _save(figure, path, dpi=100)
+
+
+def _save(figure: Figure, path: Path, *, dpi: int) -> None:
+    """With a palette, which keeps the file small."""
+    figure.savefig(path, dpi=dpi)
+    Image.open(path).convert("RGB").quantize(256).save(path)
