@@ -1,7 +1,9 @@
 """Producers that know whether everything has been acknowledged, and that commit offsets only then."""
 
+import threading
 import uuid
 from collections.abc import Callable, Iterable
+from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, cast
 
@@ -119,7 +121,7 @@ class TransactionalOutbox(Outbox):
             group = consumer.consumer_group_metadata()
             if not consumer.memberid():
                 self.abort("this worker is no longer in the group")
-            self._step(self._producer.send_offsets_to_transaction, offsets, group, _TRANSACTION_S)
+            self._step(_bounded, self._producer.send_offsets_to_transaction, offsets, group, _TRANSACTION_S)
         self._step(self._producer.commit_transaction, _TRANSACTION_S)
         self._step(self._producer.begin_transaction)
 
@@ -127,12 +129,14 @@ class TransactionalOutbox(Outbox):
         self.aborted = self.aborted or reason
 
     def _step(self, call: Callable[..., object], *arguments: object) -> None:
-        """One try each: by then the transaction has timed out, and a call that is resumed may never end."""
+        """One try each, since by then the transaction has timed out too."""
         try:
             if not self.aborted:
                 call(*arguments)
         except _RAISED as failure:
             self._fail("use a transaction", _error_of(failure))
+        except TimeoutError:
+            self.abort("the group's coordinator did not answer")
 
     def _fail(self, action: str, error: KafkaError) -> None:
         with suppress(*_RAISED):
@@ -146,6 +150,23 @@ class TransactionalOutbox(Outbox):
     def _properties(self, settings: Settings) -> dict[str, Any]:
         timeouts = dict.fromkeys(["transaction.timeout.ms", "message.timeout.ms"], 1000 * _TRANSACTION_S)
         return {"transactional.id": f"{settings.name}-{_PROCESS}", **timeouts}
+
+
+def _bounded(call: Callable[..., object], *arguments: object) -> None:
+    """librdkafka 2.16 can ignore its time-out for good if the group's coordinator dies.
+
+    The call is then left behind in its thread, and the next producer fences out its transaction.
+    """
+    outcome = Future[object]()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call(*arguments))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    outcome.result(_TRANSACTION_S + 1)
 
 
 def _error_of(failure: BaseException) -> KafkaError:

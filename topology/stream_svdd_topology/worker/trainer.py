@@ -1,8 +1,8 @@
 """The trainer role. Whichever trainer holds the samples topic's partition is the one owner."""
 
-import asyncio
 import logging
 import time
+from importlib import import_module
 
 from confluent_kafka import Message
 
@@ -24,6 +24,7 @@ _HEAR_FROM_GROUP_S = 5.0
 
 class Trainer:
     def __init__(self, settings: Settings, fleet: Fleet, record_bytes: int) -> None:
+        import_module("river.drift")  # it takes a second, which a takeover would spend on the event loop
         self._settings, self._fleet = settings, fleet
         self._outbox = Outbox(settings, record_bytes)
         self._fitter = Fitter(wiring.training(settings).recipe.kind)
@@ -68,8 +69,7 @@ class Trainer:
     async def _take_over(self) -> None:
         self._fitter.start()
         owner = await Owner.claim(self._fleet, self._outbox)
-        # Off the event loop, since the first learner takes a second to import its drift detector.
-        self._term = await asyncio.to_thread(Term, self._settings, self._fleet, owner, self._fitter)
+        self._term = Term(self._settings, self._fleet, owner, self._fitter)
         self._read_to, self._backlog_end = -1, self._feed.watermarks(0)[1]
         self._feed.seek({0: self._term.bookmark.offset})
         metrics.OWNER.set(1)
