@@ -19,7 +19,7 @@ from deploy.kafka.local import BrokerError
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.chaos", description=__doc__)
-    parser.add_argument("--faults", type=int, default=100, help="about 15 s each")
+    parser.add_argument("--faults", type=int, default=100, help="about 20 s each")
     parser.add_argument("--seed", type=int, default=0, help="fixes the faults and events, not their timing")
     parser.add_argument("--modes", nargs="+", choices=MODES, default=MODES, help="a detector for each")
     args = parser.parse_args()

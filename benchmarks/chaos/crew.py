@@ -67,6 +67,11 @@ class Crew:
         wait_until(self._agreed, f"the {self.name} workers to be ready on one model")
         return time.monotonic() - started_s
 
+    def wait_for_next_model(self) -> None:
+        """Else, on a slow machine, the faults would spoil every fit and leave nothing to disagree on."""
+        known = self._newest
+        wait_until(lambda: self._agreed() and self._newest > known, f"the {self.name} trainer to publish")
+
     def _agreed(self) -> bool:
         for worker in self._roles:
             if worker.process.poll() is not None:

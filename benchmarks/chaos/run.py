@@ -61,6 +61,8 @@ class Run:
                 log.info("fault %d of %d: %s", number, len(faults), fault)
                 self._inflict(fault)
                 self._each(lambda crew: crew.agreement_s.append(crew.wait_for_agreement()))
+                if fault.endswith(("trainer", "child")):
+                    self._each(Crew.wait_for_next_model)
                 time.sleep(self._random.uniform(0, 2))  # too short for a group to settle, so faults overlap
             self._each(partial(self._drain, episodes=traffic.finish()))
         log.info("checking")
