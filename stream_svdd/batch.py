@@ -60,4 +60,9 @@ class FileBatch:
 
     @cached_property
     def _times_ms(self) -> Floats:
-        return self.roles.times_ms(self.table)
+        """A row with no time takes that of the row before it, or else of the first that has one."""
+        times = self.roles.times_ms(self.table)
+        known = np.flatnonzero(~np.isnan(times))
+        if 0 < len(known) < len(times):
+            times = times[known[np.maximum(np.searchsorted(known, np.arange(len(times)), "right") - 1, 0)]]
+        return times

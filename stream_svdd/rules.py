@@ -10,6 +10,7 @@ import numpy as np
 
 from stream_svdd.arrays import Floats, Ints, Mask
 from stream_svdd.detector import Scored
+from stream_svdd.errors import UserError
 from stream_svdd.features.cells import Cells, meaning, objects
 from stream_svdd.features.clock import read_times
 from stream_svdd.features.derived import CENTRE, SPREAD, source
@@ -70,6 +71,13 @@ class Rules:
     """The only fields to learn; by default, all."""
     fields: dict[str, FieldRule] = field(default_factory=dict)
     mute: list[Mute] = field(default_factory=list)
+
+    def check(self, *, has_entities: bool, has_times: bool) -> None:
+        """Refuse a mute that could never match."""
+        if not has_entities and any(mute.entity for mute in self.mute):
+            raise UserError("a rule mutes an entity, but no --entity says which field names it")
+        if not has_times and any(mute.start or mute.end for mute in self.mute):
+            raise UserError("a rule mutes a period, but no --time says which field of the file has the time")
 
     def muted(self, entities: Cells, times_ms: Floats) -> Mask:
         muted: Mask = np.sum([mute.covers(entities, times_ms) for mute in self.mute], axis=0) > 0

@@ -9,6 +9,7 @@ from stream_svdd.calibration import Calibration
 from stream_svdd.detector import Detector, complete
 from stream_svdd.errors import UserError
 from stream_svdd.features.categories import Category
+from stream_svdd.features.derived import CALENDAR, SPREAD, is_derived, source
 from stream_svdd.features.encoder import Encoder, read_numbers
 from stream_svdd.features.fields import Fields, find_fields
 from stream_svdd.features.prototypes import Prototypes
@@ -63,14 +64,18 @@ def train(
         raise UserError(f"training needs at least {LEAST_ROWS} rows, and got {table.rows}")
     table = table.compact()
     fields = fields or find_fields(table, training.roles.types)
-    if not fields.numbers and not fields.categories:
+    if all(map(is_derived, fields.numbers)) and not fields.categories:
         why = "; ".join(f"{name!r} is {reason}" for name, reason in list(fields.left_out.items())[:10])
         raise UserError(f"there is no field to learn from: {why or 'the rows are empty'}")
     regimes = np.zeros(table.rows, np.int64) if regimes is None else regimes
     detector = _fit(table, fields, regimes, training)
     rows, own = relative(table)
     if len(rows) >= LEAST_OWN_ROWS:
-        detector = replace(detector, by_entity=_fit(own, fields, regimes[rows], training))
+        # A number that is not tracked yet is raw here, but would be relative once this model serves.
+        tracked = [n for n in fields.numbers if n in CALENDAR or source(n) + SPREAD in table.columns]
+        if tracked or fields.categories:
+            by_entity = _fit(own, replace(fields, numbers=tracked), regimes[rows], training)
+            detector = replace(detector, by_entity=by_entity)
     usual = float(detector.score(table.take(slice(-_LATEST_ROWS, None))).outliers.mean())
     return replace(detector, usual_alert_share=usual, time=training.roles.time, entity=training.roles.entity)
 

@@ -8,10 +8,10 @@ from stream_svdd.arrays import Floats, Ints
 from stream_svdd.batch import Batch
 from stream_svdd.entities import spheres, temporal
 from stream_svdd.entities.store import Store
-from stream_svdd.features.cells import Cells, compact
+from stream_svdd.features.cells import Cells, compact, present
 from stream_svdd.features.derived import CENTRE, SPREAD, TEMPORAL
 from stream_svdd.features.encoder import read_numbers
-from stream_svdd.features.fields import holds_numbers, present
+from stream_svdd.features.fields import holds_numbers
 from stream_svdd.features.roles import Roles
 
 _DAY_MS = 86_400_000
@@ -44,7 +44,9 @@ class Stage:
         if not (roles.time or roles.entity) or table.rows == 0:
             return {}
         if self.store is None:  # there is no model yet to say which fields are numbers
-            columns = roles.features(table).columns.items()
+            columns = [
+                c for c in roles.features(table).columns.items() if roles.types.get(c[0]) != "category"
+            ]
             self.track([name for name, cells in columns if holds_numbers(present(compact(cells)))])
         assert self.store is not None
         suffixes = (*(TEMPORAL if roles.time else ()), *((CENTRE, SPREAD) if roles.entity else ()))
@@ -58,7 +60,8 @@ class Stage:
         return derived
 
     def _fill(self, store: Store, blocks: Floats, batch: Batch, numbers: Floats, rows: Ints) -> None:
-        groups = store.group(batch.partitions[rows], batch.entities(rows) if self._roles.entity else None)
+        entities = batch.entities(rows) if self._roles.entity else None
+        groups = store.group(batch.partitions[rows], entities)
         rows = rows[groups.order]
         values = np.ascontiguousarray(numbers[rows])
         results: list[Floats] = []
@@ -66,7 +69,8 @@ class Stage:
             times_ms = batch.times_ms(rows)
             believable_ms = np.where(times_ms < time.time() * 1000 + _DAY_MS, times_ms, np.nan)
             results += temporal.derive(store, groups, values, believable_ms)
-        if self._roles.entity:
+        if entities is not None:
+            values[np.equal(entities, np.array(None))[groups.order]] = np.nan  # nobody's events get no sphere
             results += spheres.derive(store, groups, values, self._hold_events)
         for block, result in zip(blocks, results, strict=True):
             block[rows] = result

@@ -58,6 +58,12 @@ def compact(cells: Cells) -> Cells:
     return objects([cell if isinstance(cell, bool) else meaning(cell) for cell in cells])
 
 
+def present(cells: Cells) -> Cells:
+    """The cells that are not missing."""
+    values: Cells = cells[(cells == cells) & np.not_equal(cells, np.array(None))]
+    return values
+
+
 def objects(values: list[Any] | tuple[Any, ...]) -> Cells:
     """A column of exactly these values; ``np.array`` would unpack the lists among them."""
     return np.fromiter(values, dtype=object, count=len(values))

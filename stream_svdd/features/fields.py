@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stream_svdd.arrays import Floats
-from stream_svdd.features.cells import Cells, meaning, to_numbers
+from stream_svdd.features.cells import Cells, meaning, present, to_numbers
 from stream_svdd.features.derived import CALENDAR, TEMPORAL, is_derived
 from stream_svdd.features.table import Table
 
@@ -63,12 +63,6 @@ def find_fields(table: Table, types: Mapping[str, str] | None = None) -> Fields:
         if name in table.columns and np.mean(np.isfinite(to_numbers(table.columns[name])[0])) > 0.1:
             fields.numbers.append(name)
     return fields
-
-
-def present(cells: Cells) -> Cells:
-    """The cells of a compact column that are not missing."""
-    values: Cells = cells[(cells == cells) & np.not_equal(cells, np.array(None))]
-    return values
 
 
 def holds_numbers(values: Cells) -> bool:

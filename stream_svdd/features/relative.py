@@ -11,10 +11,13 @@ from stream_svdd.features.table import Table
 def relative(table: Table) -> tuple[Ints, Table]:
     """Find the rows whose entity has a normal, and give their numbers in its spreads from its centre."""
     names = [source(name) for name in table.columns if name.endswith(SPREAD)]
-    known = np.zeros(table.rows, dtype=bool)
+    known, new = np.zeros((2, table.rows), dtype=bool)
     for name in names:
-        known |= ~np.isnan(to_numbers(table.columns[name + SPREAD])[0])
-    rows = np.flatnonzero(known)
+        unknown = np.isnan(to_numbers(table.columns[name + SPREAD])[0])
+        known |= ~unknown
+        # Only the shared model can judge a field that the entity has not been sending.
+        new[unknown] |= ~np.isnan(to_numbers(table.column(name)[unknown])[0])
+    rows = np.flatnonzero(known & ~new)
     columns = dict((table if len(rows) == table.rows else table.take(rows)).columns)
     for name in names:
         spread = to_numbers(columns.pop(name + SPREAD))[0]

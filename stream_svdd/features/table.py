@@ -13,13 +13,14 @@ import numpy as np
 
 from stream_svdd.arrays import Ints, Mask
 from stream_svdd.errors import UserError
-from stream_svdd.features.cells import Cells, compact, meaning, objects
+from stream_svdd.features.cells import Cells, compact, meaning, objects, present
 
 MAX_FIELDS = 4096
 MAX_DEPTH = 16
 MAX_NAME = 500  # each leaf repeats its parent's name
 # Objects keyed by an id bring new names with every record, and a column each would grow quadratically.
 _LEAST_PRESENCE = 0.002
+_MANY_FIELDS = 200
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,10 @@ class Table:
         presence: Counter[str] = Counter()
         for table in tables:
             presence.update(dict.fromkeys(table.columns, table.rows))
+        if len(presence) > _MANY_FIELDS and len(presence) > min(len(table.columns) for table in tables):
+            presence.clear()  # the names may be ids, each in one row of its table
+            for table in tables:
+                presence.update({name: len(present(cells)) for name, cells in table.columns.items()})
         names = _common(presence, rows)
         return cls({name: np.concatenate([table.column(name) for table in tables]) for name in names}, rows)
 

@@ -7,6 +7,7 @@ import numpy as np
 from stream_svdd.arrays import Ints, Mask
 from stream_svdd.detector import Detector
 from stream_svdd.errors import UserError
+from stream_svdd.features.relative import relative
 from stream_svdd.features.table import Table
 from stream_svdd.learning import gate
 from stream_svdd.learning.marks import Mark
@@ -45,9 +46,10 @@ class Job:
             candidate = train(table.take(rows), self.training, regimes=self.regimes[learnable][rows])
         except UserError as error:
             return Refusal(str(error))
-        if fault := gate.unsound(
-            candidate, table.take(held_back), 1 - candidate.trained_rows / len(rows), rng
-        ):
+        screened = len(rows) - candidate.trained_rows
+        if candidate.by_entity:
+            screened += len(relative(table.take(rows))[0]) - candidate.by_entity.trained_rows
+        if fault := gate.unsound(candidate, table.take(held_back), screened / len(rows), rng):
             return Refusal(fault)
         candidate = candidate.exempting(self._marked("normal"))
         if (

@@ -119,22 +119,26 @@ class Learner:
     def next_job(self) -> Job | None:
         """The fit to run now, if one is due. Hand its outcome to ``finish`` before asking again."""
         memory = self.memory
-        if self.serving is None:
-            if self.warm_rows < self.policy.warmup:
-                return None
-            rows, self._warming = self._warming[0], []
-        else:
+        if self.serving is None and self.warm_rows >= self.policy.warmup:
+            rows, self._warming = without_repeats(Sample.concat(self._warming)).in_time_order(), []
+        elif self.serving is None and not len(self.window):
+            return None
+        else:  # with no model here, the scorers are serving a file that this trainer was not given
             ordered = self._orders() != memory.fitted_for or self.review.outgrown
             if self.frozen or not self.policy.retrain or not (ordered or self._is_due()):
                 return None
             rows = self.window.rows().in_time_order()
             if self._learnable(rows).sum() < min(self.policy.warmup // 2, _LEAST_WINDOW):
                 return None
+        roles = self._training.roles
+        if self.serving:  # scorers derive what the serving model asks for, so its successor must ask too
+            time, entity = roles.time or self.serving.time, roles.entity or self.serving.entity
+            roles = replace(roles, time=time, entity=entity)
         job = Job(
             table=rows.table.without(unlearnable(rows.times_ms)),
             learnable=self._learnable(rows),
             regimes=self._regimes(rows),
-            training=replace(self._training, seed=self._training.seed + memory.fits),
+            training=replace(self._training, roles=roles, seed=self._training.seed + memory.fits),
             serving=self.serving,
             marks=self.marks,
             must_remember=self._orders() == self._settled_for and memory.forgetful_in_a_row < _PATIENCE,

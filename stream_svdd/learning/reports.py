@@ -10,6 +10,7 @@ from stream_svdd.arrays import Floats, Ints, Mask
 from stream_svdd.features.cells import Cells
 from stream_svdd.features.table import Table
 
+_NEIGHBOURS = 4
 SCORE_EDGES = 2.0 ** np.arange(-4, 6.5, 0.5)
 """A histogram's bin ``i`` counts the scores above edge ``i - 1``, up to edge ``i``."""
 
@@ -46,7 +47,12 @@ class Sample:
         return type(self)(self.table.take(rows), *(array[rows] for array in self._arrays()))
 
     def in_time_order(self) -> Self:
-        return self.take(np.lexsort((self.offsets, self.times_ms)))
+        """A row whose time is missing, or far from those of its neighbours, stays where it arrived."""
+        if len(self) == 0:
+            return self
+        padded = np.pad(self.times_ms, _NEIGHBOURS, mode="edge")
+        around = np.lib.stride_tricks.sliding_window_view(padded, 2 * _NEIGHBOURS + 1)
+        return self.take(np.lexsort((self.offsets, np.sort(around, axis=1)[:, _NEIGHBOURS])))
 
     def _arrays(self) -> tuple[Cells, ...]:
         return self.partitions, self.offsets, self.times_ms, self.entities, self.weights, self.scores

@@ -96,6 +96,12 @@ def test_rules_suppress_and_count_only_what_they_name(folder, rules, kept):
     assert result["suppressed_by_rules"] >= 14 - len(kept)
 
 
+def test_a_private_field_stays_out_of_a_trained_model(folder):
+    run(folder, "train", "events.csv", "-o", "discreet", STREAM_SVDD_PRIVATE="host")
+    assert b"prod-1" in (folder / "model").read_bytes()
+    assert b"prod-1" not in (folder / "discreet").read_bytes()
+
+
 def test_rules_choose_fields_and_overrule_the_guess_at_a_type(folder):
     (folder / "use.toml").write_text(
         '[rules]\nuse = ["at", "label", "latency"]\nfields.at.type = "number"\nfields.label.type = "category"'
@@ -115,6 +121,7 @@ def test_rules_choose_fields_and_overrule_the_guess_at_a_type(folder):
         ("backtest events.csv", "warmpu = 500", "nearest is 'warmup'"),
         ("backtest events.csv", "[rules.fields.latency]\ndirecton = 'rises'", "nearest is 'direction'"),
         ("backtest events.csv", "[rules.fields.latenzy]\ndirection = 'rises'", "nearest is 'latency'"),
+        ("backtest events.csv", "[[rules.mute]]\nentity = 'test-*'", "no --entity"),
         ("score events.csv events.csv", "", "events.csv is cut off or is not a model file"),
         ("score model events.csv -o events.csv", "", "also an input"),
         ("train nothing.csv -o model", "", "nothing.csv"),

@@ -71,6 +71,42 @@ def test_new_and_rare_entities_lean_on_the_shared_model():
     assert scored.outliers.tolist() == [True, True, True, False]
 
 
+@pytest.mark.parametrize("types", [{}, {"status": "category"}])
+def test_a_field_that_the_first_events_lack_or_that_is_a_category_causes_no_flood(types):
+    local, rng = loop(roles=Roles(entity="host", types=types)), np.random.default_rng(0)
+    table = events(np.arange(6000) % 5, np.arange(10.0, 60, 10)).beside(
+        {"status": rng.choice([200.0, 404.0], 6000), "late": rng.normal(500, 5, 6000)}
+    )
+    feed(local, table.take(slice(25)).without(["late"]))
+    assert (feed(local, table.take(slice(25, None))) > 1).mean() < 0.005
+    assert local.detector.by_entity
+
+
+def test_a_field_that_an_entity_never_sent_is_still_judged():
+    local, table = loop(roles=ROLES), events(np.arange(4000) % 5, np.full(5, 100.0))
+    table.columns["b"][::5] = np.nan
+    feed(local, table)
+    assert probe(local, ("h0", 100, None), ("h0", 100, 1e9)).outliers.tolist() == [False, True]
+
+
+def test_retraining_goes_on_among_outliers_that_are_strange_only_for_their_entity():
+    local, rng = loop(roles=ROLES), np.random.default_rng(0)
+    table, planted = (
+        events(np.arange(12_000) % 4, np.array([100.0, 200, 400, 800])),
+        rng.random(12_000) < 0.02,
+    )
+    table.columns["host"][planted] = np.roll(table.columns["host"], 2)[planted]
+    assert (feed(local, table) > 1)[planted].mean() > 0.9
+    assert (local.learner.memory.refusals, local.detector.version > 4) == (0, True)
+
+
+def test_a_retrained_model_keeps_the_roles_of_the_file_that_it_replaces(run, centres):
+    local = loop(start=run[0].detector)
+    feed(local, events(np.arange(4000) % 61, centres))
+    assert local.detector.version > run[0].detector.version
+    assert local.detector.entity == "host"
+
+
 def derive(stage, table):
     return stage.derive(FileBatch(table, ROLES, 0))
 

@@ -205,6 +205,25 @@ def test_a_file_shorter_than_the_warmup_is_still_scored():
     local = loop()
     assert len(feed(local, baseline(500))) == 0
     assert sum(len(scored.scores) for scored in local.finish()) == 500
+    assert local.detector.trained_rows > 450
+
+
+def test_an_object_keyed_by_ids_does_not_fill_the_window():
+    local = loop()
+    for start in range(0, 6000, 100):
+        feed(local, baseline(100, start, tags=lambda n, start=start: {f"k{start + n}": 1}))
+    rows = local.learner.window.rows()
+    assert (len(rows), list(rows.table.columns)) == (6000, ["latency", "bytes", "region"])
+
+
+def test_a_device_with_a_wrong_clock_does_not_decide_the_fields():
+    local, events = (
+        loop(roles=Roles(time="t"), retrain_interval_s=0),
+        baseline(14_000, t=lambda n: START_S + n),
+    )
+    events[::20] = [{"latency": 100, "region": "eu", "t": 4e9}] * 700
+    feed(local, events)
+    assert local.detector.summary()["numbers"] == ["latency", "bytes"]
 
 
 def test_a_warmup_of_three_is_refused_with_the_minimum():

@@ -95,6 +95,7 @@ def backtest_file(settings: Settings, data: Path, target: Path | None) -> Facts:
 def _read(data: Path, settings: Settings, roles: Roles, needed: list[str] | None = None) -> Iterator[Table]:
     if roles.entity == KEY:
         raise UserError(f"a file has no Kafka keys, so --entity must name a field, not {KEY}")
+    wiring.rules(settings).check(has_entities=bool(roles.entity), has_times=bool(roles.time))
     names = [*roles.names, *wiring.rules(settings).fields]
     for index, table in enumerate(read_tables(data, needed and [*needed, *names])):
         if index == 0:

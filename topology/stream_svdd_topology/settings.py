@@ -88,7 +88,7 @@ class Settings:
     )
     exactly_once: bool = _setting(False, "worker", "Write alerts and offsets in Kafka transactions.")
     private: tuple[str, ...] = _setting(
-        (), "worker", "A field to keep out of every model, alert, sample and reject.", metavar="FIELD"
+        (), "fields", "A field to keep out of every model, alert, sample and reject.", metavar="FIELD"
     )
     schema_registry: str | None = _setting(
         None, "worker", "Where to find Avro, Protobuf and JSON schemas.", type=registry_url, metavar="URL"

@@ -41,6 +41,7 @@ class Judge:
         if settings.payload:
             self._layers.append(Envelope(settings.payload))
         self._rules = wiring.rules(settings)
+        self._rules.check(has_entities=bool(settings.entity), has_times=True)
         self._sampler = Sampler(settings.retrain_interval)
         self.pipeline = Pipeline(wiring.roles(settings), self._rules, settings.hold_events, self._sampler)
         self.batch_events = _WARMUP_EVENTS
