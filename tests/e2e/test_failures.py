@@ -155,7 +155,7 @@ def test_a_successor_keeps_the_window_and_the_open_incident_and_the_old_trainer_
     site.send(baseline(3000))
     site.wait_done()
     old.wait_for("model_version", 2)
-    old.wait_for("window_rows", 3000)
+    old.wait_for("window_rows", 2800)  # up to 200 rows may wait for their review
     child = hold_a_fit(site, old)
     site.send(baseline(300, latency=300))
     (opened,) = wait_until(site.incidents)
@@ -166,7 +166,7 @@ def test_a_successor_keeps_the_window_and_the_open_incident_and_the_old_trainer_
     os.kill(child, signal.SIGCONT)
     published, version = len(old.logs("publishing a model")), new.metric("model_version")
     new_epoch = new.wait_log("now the owning trainer")["epoch"]
-    new.wait_for("window_rows", 4300)  # the last few reports may wait for their review
+    new.wait_for("window_rows", 4300)
     assert new.metric("incident_open") == 1
     new.wait_for("model_version", version + 1)
     old.process.send_signal(signal.SIGCONT)
