@@ -94,6 +94,8 @@ class Learner:
         self.recall(report)
         if report.version is None:
             return []
+        if len(firsts := report.sample.times_ms[:5]):  # one report may span a whole backlog
+            self.memory.clocks_at_fit.setdefault(report.partition, float(np.median(firsts)))
         watch, serving = self.memory.watch, self.serving
         usual = (
             max(serving.usual_alert_share, serving.false_alarm_rate)

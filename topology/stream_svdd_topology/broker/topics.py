@@ -2,9 +2,9 @@
 
 import logging
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
 from confluent_kafka.admin import (  # type: ignore[attr-defined]
@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 RECORD_BYTES = 1_000_000
 """The largest record that we write, just under a stock broker's limit."""
 
+T = TypeVar("T")
 Configs = dict[str, dict[str, object]]
 """Settings by topic."""
 
@@ -76,11 +77,10 @@ def prepare(admin: AdminClient, settings: Settings) -> int:
     configs = topics.configs()
     _create_missing(admin, configs)
     own = topics.samples, topics.models, topics.state, topics.incidents, topics.entities
-    check_rights(
-        admin, read=(topics.input, topics.control, *own), write=(topics.output, topics.rejected, *own)
-    )
+    read, write = (topics.input, topics.control, *own), (topics.output, topics.rejected, *own)
+    _despite_lag(lambda: check_rights(admin, read=read, write=write))
     del configs[topics.input]
-    return _check(admin, configs | {topics.output: {"cleanup.policy": "delete"}})
+    return _despite_lag(lambda: _check(admin, configs | {topics.output: {"cleanup.policy": "delete"}}))
 
 
 def check_rights(admin: AdminClient, *, read: Sequence[str] = (), write: Sequence[str] = ()) -> None:
@@ -104,7 +104,7 @@ def check_rights(admin: AdminClient, *, read: Sequence[str] = (), write: Sequenc
 def ensure(admin: AdminClient, configs: Configs) -> int:
     """Create the topics that are missing, and return the size of the largest record that all of them take."""
     _create_missing(admin, configs)
-    return _check(admin, configs)
+    return _despite_lag(lambda: _check(admin, configs))
 
 
 def require(admin: AdminClient, names: Iterable[str]) -> None:
@@ -135,7 +135,7 @@ def _answers_admin_calls(admin: AdminClient) -> bool:
 def _create_missing(admin: AdminClient, wanted: Configs) -> None:
     configs = {name: wanted[name] for name in _missing(admin, wanted)}
     if not configs:
-        return
+        return None
     requests = [
         NewTopic(name, 1 if config else -1, config={key: str(value) for key, value in config.items()})
         for name, config in configs.items()
@@ -155,9 +155,27 @@ def _create_missing(admin: AdminClient, wanted: Configs) -> None:
         )
     # The brokers hear of a new topic a moment after the controller does.
     deadline = time.monotonic() + TIMEOUT_S
-    while _missing(admin, configs) and time.monotonic() < deadline:
+    while _missing(admin, configs):
+        if time.monotonic() > deadline:
+            return require(admin, configs)
         time.sleep(0.05)
-    require(admin, configs)
+    return None
+
+
+def _despite_lag(ask: Callable[[], T]) -> T:
+    """Each question may go to another broker, and that one may not have heard of a new topic yet."""
+    deadline = time.monotonic() + TIMEOUT_S
+    while True:
+        try:
+            return ask()
+        except UserError as error:
+            cause = error.__cause__
+            lags = (
+                isinstance(cause, KafkaException) and cause.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART
+            )
+            if not lags or time.monotonic() > deadline:
+                raise
+            time.sleep(0.1)
 
 
 def _recipe(name: str, config: dict[str, object]) -> str:

@@ -6,6 +6,7 @@ import time
 
 from confluent_kafka import Message
 
+from stream_svdd.errors import UserError
 from stream_svdd_topology.broker.outbox import Outbox, TransactionalOutbox
 from stream_svdd_topology.formats.registry import Registry
 from stream_svdd_topology.settings import Settings
@@ -51,9 +52,12 @@ class Scorer:
             metrics.ABORTS.inc()
             await asyncio.to_thread(self._start_over)
             return []
-        if self._keeper.must_read:
+        while self._keeper.must_read:
             await self._fleet.sync()  # waits out an outage
-            await asyncio.to_thread(self._keeper.read)
+            try:
+                await asyncio.to_thread(self._keeper.read)
+            except UserError as error:  # the rights were checked at the start, so the brokers have gone again
+                log.warning("could not read the entities yet", extra={"reason": str(error)})
         return messages if await self._has_schemas(messages) else []
 
     @metrics.BATCH_SECONDS.time()
