@@ -31,7 +31,7 @@ PUBLISHED = {
 PUBLISHED_BANK = (88.3, np.nan, 90.0)
 BANK_FILES = ("bank.csv", "bank-full.csv.gz")
 CURVE_ROWS = (1_000, 3_000, 10_000, 30_000, 100_000, 300_000, 1_000_000)
-MOST_CLASSICAL_ROWS = 100_000  # its time grows with the square of the rows
+MOST_CLASSICAL_ROWS = 100_000  # its time grows at least with the square of the rows
 
 
 def measure(split: Split, seed: int) -> pd.DataFrame:

@@ -57,5 +57,5 @@ def fit_times(seconds: pd.DataFrame, path: Path) -> None:
 
 def _save(figure: Figure, path: Path, *, dpi: int) -> None:
     """With a palette, which keeps the file small."""
-    figure.savefig(path, dpi=dpi)
+    figure.savefig(path, dpi=dpi, bbox_inches="tight")
     Image.open(path).convert("RGB").quantize(256).save(path)
