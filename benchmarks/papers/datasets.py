@@ -64,7 +64,7 @@ def fashion_mnist(folder: Path) -> tuple[Labelled, Labelled]:
 
 
 def _images(pixels: Bytes, labels: Bytes) -> Labelled:
-    return Labelled(pixels.reshape(len(labels), -1).astype(np.float32) / 255, labels)
+    return Labelled(np.divide(pixels.reshape(len(labels), -1), 255, dtype=np.float32), labels)
 
 
 def one_class(data: Labelled, normal: int, seed: int, *, train_share: float = 0.5) -> Split:
