@@ -21,8 +21,9 @@ help:
 demo: $(VENV)/.has-$(if $(filter flow,$(MODEL)),flow,core)
 	$(BIN)/stream-svdd demo $(if $(MODEL),--model $(MODEL)) $(if $(EVENTS),--events $(EVENTS))
 
+# The end-to-end tests mostly wait, so three run at a time even on two cores.
 test: lint
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)
 
 lint: $(VENV)/.has-dev
 	$(BIN)/ruff check

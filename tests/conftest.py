@@ -19,6 +19,8 @@ def kafka():
 
 
 def pytest_sessionfinish(session):
+    if hasattr(session.config, "workerinput"):  # the parent of the parallel runs has all the results
+        return
     # A skipped test would let CI pass with the broker untested.
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     if os.environ.get("CI") == "true" and reporter.stats.get("skipped") and session.exitstatus == 0:

@@ -144,8 +144,9 @@ def main() -> None:
     parser.add_argument("--quix-python", default=".venv-quix/bin/python", help="`make bench` creates it")
     options = parser.parse_args()
     with LocalKafka() as kafka, tempfile.TemporaryDirectory() as folder:
+        rig = Rig(kafka.brokers, Path(folder))
         for name in options.parts:
-            for line in parts[name](Rig(kafka.brokers, Path(folder)), options):
+            for line in parts[name](rig, options):
                 print(line, flush=True)
 
 

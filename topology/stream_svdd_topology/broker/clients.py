@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -90,8 +91,11 @@ def admin(settings: Settings) -> AdminClient:
         causes = [error for error in errors if error.code() != KafkaError._ALL_BROKERS_DOWN]
         refused = [error for error in causes if error.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL)]
         if refused or time.monotonic() - started_s > (TIMEOUT_S / 2 if errors else TIMEOUT_S):
-            where = settings.brokers + (f", which advertises {advertised}" if advertised else "")
             cause = (refused or causes)[-1].str() if causes else _NO_ANSWER
+            # librdkafka may drop the bootstrap connection before it answers. A numbered broker came from it.
+            if not advertised and (numbered := re.match(r"(?:\w+://)?(\S+)/\d+:", cause)):
+                advertised = numbered[1]
+            where = settings.brokers + (f", which advertises {advertised}" if advertised else "")
             raise UserError(f"cannot connect to Kafka at {where}: {cause}")
 
 

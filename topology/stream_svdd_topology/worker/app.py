@@ -7,6 +7,7 @@ import logging
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Awaitable, Callable
@@ -73,6 +74,7 @@ class Worker:
         # Batches are short-lived and hold no cycles; collecting among them would cost a fifth of our time.
         gc.freeze()
         gc.set_threshold(200_000)
+        sys.setswitchinterval(0.001)  # by default a busy thread may keep a batch waiting for 5 ms at a time
         self._fleet = fleet
         log.info("started", extra={"roles": list(roles), "input": settings.input, "output": settings.output})
         await asyncio.gather(*(self._guarded(pump.run)() for pump in self._pumps))

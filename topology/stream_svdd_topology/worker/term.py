@@ -93,7 +93,7 @@ class Term:
                 self._unannounced += self._learner.roll_back()
                 await self.owner.withdraw()
             elif self._fit is None:
-                self._start_fit()
+                await self._start_fit()
             elif self._fit.done():
                 await self._finish_fit(self._fit.result())
             if (elapsed_s := time.monotonic() - self._counted_s) > _SAVE_EVERY_S:
@@ -122,12 +122,15 @@ class Term:
         if self._fleet.detector and self._fleet.detector is not learner.serving:
             learner.serve(self._fleet.detector)
 
-    def _start_fit(self) -> None:
+    async def _start_fit(self) -> None:
         learner, now_s = self._learner, time.monotonic()
         if learner.warm_rows < learner.policy.warmup:
             self._warm_s = now_s
         gathered = learner.serving or self._job or now_s - self._warm_s > _GATHER_S
-        if gathered and self._fitter.rested and (job := self._job or learner.next_job()):
+        if not gathered or not self._fitter.rested:
+            return
+        # Sorting the window takes tens of milliseconds, which the scorer on this loop should not wait for.
+        if job := self._job or await asyncio.to_thread(learner.next_job):
             self._job, self._fit, self._unsaved = job, asyncio.create_task(self._fitter.fit(job)), True
 
     async def _finish_fit(self, outcome: Detector | Refusal) -> None:
