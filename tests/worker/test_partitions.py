@@ -1,7 +1,5 @@
 """One incident for each episode, in whatever order the partitions' reports arrive."""
 
-from dataclasses import replace
-
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -20,6 +18,7 @@ def report(partition, second):
     offsets = np.arange(second * PER_SECOND, (second + 1) * PER_SECOND)
     times_ms = offsets * 1000 / PER_SECOND + partition
     alerts = np.full(PER_SECOND, any(start <= second < end for start, end in BURSTS))
+    ones = np.ones(PER_SECOND)
     return Report(
         partition=partition,
         first=int(offsets[0]),
@@ -30,7 +29,9 @@ def report(partition, second):
         histogram=np.empty(0, np.int64),
         alert_offsets=offsets[alerts],
         alert_times_ms=times_ms[alerts],
-        sample=replace(Sample.empty(), table=Table({}, PER_SECOND), times_ms=times_ms),
+        sample=Sample(
+            Table({}, PER_SECOND), 0 * offsets + partition, offsets, times_ms, ones, ones, 2.0 * alerts
+        ),
     )
 
 
