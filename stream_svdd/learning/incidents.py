@@ -75,7 +75,6 @@ class Lane:
 
     last: int = -1
     events: int = 0
-    version: int | None = None
     heard_ms: float = 0
     times_ms: list[float] = field(default_factory=list)
     evidence: float = 0
@@ -103,6 +102,8 @@ class Watch:
     name: str
     lanes: dict[int, Lane] = field(default_factory=dict)
     incidents: list[Incident] = field(default_factory=list)
+    accepted_under: int = 0
+    """The version that was serving when an incident was last accepted. Only later ones have learned it."""
 
     @property
     def open(self) -> Incident | None:
@@ -170,13 +171,12 @@ class Watch:
             and len(times)
             and times.min() > max(lane.times_ms, default=math.inf) + 60_000
         ):
-            lane = self.lanes[report.partition] = (
-                Lane()
-            )  # newer events at older offsets: the topic was made anew
+            # Newer events at older offsets: the topic was made anew.
+            lane = self.lanes[report.partition] = Lane()
         incident = self._find(lane.incident)
-        if incident and incident.state == "accepted" and report.version != lane.version:
+        if incident and incident.state == "accepted" and (report.version or 0) > self.accepted_under:
             lane.end_run()  # the model that learned it has arrived
-        lane.version, lane.heard_ms = report.version, report.sent_ms
+        lane.heard_ms = report.sent_ms
         return lane
 
     def _attach(self, partition: int, lane: Lane, run: Span, quiet_ms: float) -> list[Incident]:

@@ -107,7 +107,10 @@ class Learner:
             fresh = max(fresh, int(report.sample.weights[report.sample.scores < _NEAR_MISS].sum()))
         self.memory.fresh_events += fresh
         self.memory.holding = self._why_hold(watch.open) if watch.open else None
-        return changes + (watch.settle("accepted") if self.memory.holding is None else [])
+        if watch.open and self.memory.holding is None:
+            watch.accepted_under = max(report.version, serving.version if serving else 0)
+            changes += watch.settle("accepted")
+        return changes
 
     def roll_back(self) -> list[Incident]:
         """The serving model is being withdrawn, so the incident that it caused holds nothing back."""

@@ -1,5 +1,7 @@
 """One incident for each episode, in whatever order the partitions' reports arrive."""
 
+from dataclasses import replace
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -57,3 +59,12 @@ def test_lag_repeats_and_takeovers_neither_split_nor_merge_episodes(turns):
     for incident, (start, end) in zip(watch.incidents, EPISODES, strict=True):
         spans = [(span.first, span.last + 1) for span in incident.spans.values()]
         assert spans == [(start * PER_SECOND, end * PER_SECOND)] * PARTITIONS
+
+
+def test_a_partition_that_lags_a_swap_does_not_reopen_an_accepted_incident():
+    watch = Watch("test")
+    assert len(watch.observe(report(0, 5), 0.001, QUIET_MS)[1]) == 1
+    watch.accepted_under = 2
+    watch.settle("accepted")
+    assert watch.observe(replace(report(0, 6), version=2), 0.001, QUIET_MS)[1] == []
+    assert len(watch.observe(replace(report(0, 7), version=3), 0.001, QUIET_MS)[1]) == 1
