@@ -79,8 +79,13 @@ class Learner:
     def recall(self, report: Report) -> None:
         """Take in a report's rows only. Enough for a report that ``memory`` already accounts for."""
         if report.version is None and self.serving is None:
+            # The next owner of a partition samples it from the start again.
+            repeats = any(
+                ((piece.partitions == report.partition) & (piece.offsets >= report.first)).any()
+                for piece in self._warming
+            )
             self._warming.append(report.sample)
-            if self.warm_rows >= self.policy.warmup or len(self._warming) > 100:
+            if repeats or self.warm_rows >= self.policy.warmup or len(self._warming) > 100:
                 rows = without_repeats(Sample.concat(self._warming)).in_time_order()
                 self._warming = [rows.take(slice(self.policy.warmup))]
         elif report.version is not None and len(report.sample):

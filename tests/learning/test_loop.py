@@ -6,12 +6,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from stream_svdd.batch import FileBatch
 from stream_svdd.errors import UserError
 from stream_svdd.features.roles import Roles
 from stream_svdd.features.table import Table
 from stream_svdd.learning.marks import Mark
 from stream_svdd.learning.policy import Policy
+from stream_svdd.learning.sampler import Sampler
 from stream_svdd.learning.window import MOST_ROWS
+from stream_svdd.pipeline import Pipeline
+from stream_svdd.rules import Rules
 from tests.traffic import baseline, feed, loop, score, shifted, table
 
 START_S = 1_700_000_000
@@ -224,6 +228,14 @@ def test_a_device_with_a_wrong_clock_does_not_decide_the_fields():
     events[::20] = [{"latency": 100, "region": "eu", "t": 4e9}] * 700
     feed(local, events)
     assert local.detector.summary()["numbers"] == ["latency", "bytes"]
+
+
+def test_warmup_events_that_are_sampled_again_count_once():
+    local, sampler = loop(), Sampler(0)
+    for _ in range(2):
+        Pipeline(Roles(), Rules(), 5000, sampler).run(FileBatch(table(baseline(250)), Roles(), 0))
+        local.learner.observe(next(sampler.drain(None)))
+    assert local.learner.warm_rows == 250
 
 
 def test_a_warmup_of_three_is_refused_with_the_minimum():
