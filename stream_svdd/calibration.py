@@ -1,5 +1,6 @@
 """From a model's distance to the chance that a normal event lies as far out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -23,19 +24,24 @@ class Calibration:
 
     @classmethod
     def fit(cls, distances: Floats) -> Self:
-        """Fit to the distances of normal rows that the model was not trained on.
+        """Fit to the distances of normal rows that the model was not trained on."""
+        ranked = np.sort(distances)[::-1]
+        return cls.of_ranks(len(ranked), lambda ranks: np.interp(ranks, np.arange(len(ranked)), ranked))
+
+    @classmethod
+    def of_ranks(cls, count: int, at: Callable[[Floats], Floats]) -> Self:
+        """Fit to ``count`` distances, given the distance ``at`` each rank. Rank 0 is the largest.
 
         The bulk is read off their quantiles. The few largest are too noisy for that, and small rates lie
         beyond them all, so a generalised Pareto law carries the curve on from there.
         """
-        ranked = np.sort(distances)[::-1]
-        count = len(ranked)
         in_tail = min(int(2 * np.sqrt(count)), count - 1)
+        ranked = at(np.arange(in_tail + 1.0))
         join = (in_tail + 1) / (count + 1)
         bulk_p = np.geomspace(1, join, 40)
         tail_p = join * np.geomspace(1, 1e-9, 61)[1:]
         shape, scale = _fit_pareto(ranked[:in_tail] - ranked[in_tail])
-        bulk = np.interp(bulk_p * (count + 1) - 1, np.arange(count), ranked)
+        bulk = at(bulk_p * (count + 1) - 1)
         tail = ranked[in_tail] + scale * np.expm1(shape * np.log(join / tail_p)) / shape
         knots = np.log(np.maximum(np.concatenate([bulk, tail]), _LEAST_DISTANCE) * _MARGIN)
         steps = 1e-6 * np.arange(len(knots))  # keeps tied knots in order

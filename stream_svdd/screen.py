@@ -6,10 +6,13 @@ out only those that lie far from every large group of them.
 """
 
 import math
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from stream_svdd.arrays import Floats, Ints, Mask
+from stream_svdd.arrays import Floats, Ints, Mask, Points
+from stream_svdd.models.blocks import blockwise
 
 _CROWD = 0.12  # a group this large always has a dense core, so it is normal; 7% never has
 _CORE = 0.85
@@ -22,63 +25,107 @@ _LOPSIDED = 6  # a log-normal field is this lopsided at σ = 1.4
 _LONGEST_TAIL = 300
 
 
-def screen(numbers: Floats, categories: list[Ints], rng: np.random.Generator) -> Mask:
-    """Mark the rows that are not gross outliers. ``categories`` holds the codes of each such field."""
-    admitted = _admit(numbers, rng)
-    for codes in categories:
-        # A small group with a category of its own, such as a quiet region, is a kind of normal.
-        for code in np.unique(codes[~admitted & (codes >= 0)]):
-            group = codes == code
-            if group.mean() >= 0.01 and group.sum() >= 10 and admitted[group].mean() < 0.5:
-                admitted[group] |= _admit(numbers[group], rng)
-    return admitted
+@dataclass(frozen=True)
+class Fence:
+    """Admits a row that has a share of the reference within ``limit`` of it."""
+
+    measured: list[int]
+    centre: Floats
+    spread: Floats
+    reference: Floats
+    limit: float
+
+    @classmethod
+    def fit(cls, numbers: Floats, rng: np.random.Generator) -> Self | None:
+        """``None`` if the rows are too few, or have nothing to measure."""
+        trial = numbers[rng.permutation(len(numbers))[:_TRIAL_ROWS]]
+        values = [len(np.unique(column[np.isfinite(column)])) for column in trial.T]
+        measured = [index for index, count in enumerate(values) if count > 2]  # not flags
+        if len(numbers) < _LEAST_ROWS or not measured:
+            return None
+        centre = np.nanmedian(np.where(np.isinf(trial), np.nan, trial)[:, measured], axis=0)
+        numbers, trial = (_centred(rows[:, measured], centre) for rows in (numbers, trial))
+
+        least, low, high, most = np.quantile(trial, [0.001, 0.1, 0.9, 0.999], axis=0, method="nearest")
+        # A field that seldom leaves one value, or whose middle is very lopsided, has no bulk to measure by.
+        # Its unit comes from its own tail, so only its rarest or wildest values can count as far.
+        has_bulk = np.maximum(high, -low) < _LOPSIDED * np.minimum(high, -low)
+        widest = np.where(high > low, _LONGEST_TAIL * (high - low), np.inf)
+        fallback = np.minimum((most - least) / 1.5, widest)
+        fallback[fallback == 0] = np.inf
+        first = np.arcsinh(trial / np.where(has_bulk, 1.5 * (high - low), fallback))
+        reach = _reach(first, first, _CROWD)
+        kept = reach <= np.quantile(reach, _CORE)
+        for _ in range(3):
+            spread = trial[kept].std(axis=0)
+            spread = np.where(has_bulk & (spread > 0), spread, fallback)
+            reference = trial[kept][:_REFERENCE_ROWS] / spread
+            reach = _reach(trial / spread, reference, _NEIGHBOURS)
+            middle, edge = np.quantile(reach[kept], [0.5, 0.98])
+            limit = max(edge + 2 * (edge - middle), 2.0)
+            kept = reach <= limit
+        limit = _follow_tail(_reach(numbers / spread, reference, _NEIGHBOURS), limit)
+        return cls(measured, centre, spread, reference, limit)
+
+    def admits(self, numbers: Floats) -> Mask:
+        rows = _centred(numbers[:, self.measured], self.centre) / self.spread
+        # A row's reach is at most its distance from the centre plus the centre's own, which settles most.
+        own = _reach(np.zeros((1, rows.shape[1])), self.reference, _NEIGHBOURS)
+        admitted: Mask = np.linalg.norm(rows, axis=1) + own <= self.limit
+        admitted[~admitted] = _reach(rows[~admitted], self.reference, _NEIGHBOURS) <= self.limit
+        return admitted
 
 
-def _admit(numbers: Floats, rng: np.random.Generator) -> Mask:
+@dataclass(frozen=True)
+class Screen:
+    """Tells gross outliers from the rest. ``categories`` holds the codes of each such field."""
+
+    whole: Fence | None
+    groups: dict[tuple[int, int], Fence | None]
+    """By field and code. A small group with a category of its own, such as a quiet region, is normal."""
+
+    @classmethod
+    def fit(cls, numbers: Floats, categories: list[Ints], rng: np.random.Generator) -> Self:
+        screen = cls(Fence.fit(numbers, rng), {})
+        admitted = screen.admits(numbers, categories)
+        for field, codes in enumerate(categories):
+            for code in np.unique(codes[~admitted & (codes >= 0)]).tolist():
+                group = codes == code
+                if group.mean() >= 0.01 and group.sum() >= 10 and admitted[group].mean() < 0.5:
+                    screen.groups[field, code] = Fence.fit(numbers[group], rng)
+                    admitted[group] |= _admits(screen.groups[field, code], numbers[group])
+        return screen
+
+    def admits(self, numbers: Floats, categories: list[Ints]) -> Mask:
+        admitted = _admits(self.whole, numbers)
+        for (field, code), fence in self.groups.items():
+            group = categories[field] == code
+            admitted[group] |= _admits(fence, numbers[group])
+        return admitted
+
+
+def _admits(fence: Fence | None, numbers: Floats) -> Mask:
     finite: Mask = np.isinf(numbers).sum(axis=1) == 0
-    trial = numbers[rng.permutation(len(numbers))[:_TRIAL_ROWS]]
-    measured = [len(np.unique(column[np.isfinite(column)])) > 2 for column in trial.T]  # not flags
-    if len(numbers) < _LEAST_ROWS or not any(measured):
-        return finite
-    centre = np.nanmedian(np.where(np.isinf(trial), np.nan, trial)[:, measured], axis=0)
-    numbers, trial = (
-        np.nan_to_num(np.clip(x[:, measured], -1e100, 1e100) - centre) for x in (numbers, trial)
-    )
+    return finite & fence.admits(numbers) if fence else finite
 
-    least, low, high, most = np.quantile(trial, [0.001, 0.1, 0.9, 0.999], axis=0, method="nearest")
-    # A field that seldom leaves one value, or whose middle is very lopsided, has no bulk to measure by.
-    # Its unit comes from its own tail, so only its rarest or wildest values can count as far.
-    has_bulk = np.maximum(high, -low) < _LOPSIDED * np.minimum(high, -low)
-    fallback = np.minimum((most - least) / 1.5, np.where(high > low, _LONGEST_TAIL * (high - low), np.inf))
-    fallback[fallback == 0] = np.inf
-    first = np.arcsinh(trial / np.where(has_bulk, 1.5 * (high - low), fallback))
-    reach = _reach(first, first, _CROWD)
-    kept = reach <= np.quantile(reach, _CORE)
-    for _ in range(3):
-        spread = trial[kept].std(axis=0)
-        spread = np.where(has_bulk & (spread > 0), spread, fallback)
-        reference = trial[kept] / spread
-        reach = _reach(trial / spread, reference, _NEIGHBOURS)
-        middle, edge = np.quantile(reach[kept], [0.5, 0.98])
-        fence = max(edge + 2 * (edge - middle), 2.0)
-        kept = reach <= fence
-    reach = _reach(numbers / spread, reference, _NEIGHBOURS)
-    admitted: Mask = finite & (reach <= _follow_tail(reach, fence))
-    return admitted
+
+def _centred(numbers: Floats, centre: Floats) -> Floats:
+    return np.nan_to_num(np.clip(numbers, -1e100, 1e100) - centre)
 
 
 def _reach(rows: Floats, reference: Floats, share: float) -> Floats:
     """How far each row must reach to take in a share of the reference."""
     others = np.clip(reference[:_REFERENCE_ROWS], -1e6, 1e6).astype(np.float32)
     norms, rank = (others**2).sum(axis=1), int(np.ceil(share * len(others)))
-    squares = []
-    for start in range(0, len(rows), 512):
-        block = np.clip(rows[start : start + 512], -1e6, 1e6).astype(np.float32)
+
+    def squares(block: Points) -> Points:
         gaps = block @ (-2 * others.T)
         gaps += norms
         gaps.partition(rank, axis=1)
-        squares.append(gaps[:, rank] + (block**2).sum(axis=1))
-    reach: Floats = np.sqrt(np.maximum(np.concatenate(squares), 0), dtype=np.float64)
+        return np.asarray(gaps[:, rank] + (block**2).sum(axis=1))
+
+    found = blockwise(squares, np.clip(rows, -1e6, 1e6).astype(np.float32), 512)
+    reach: Floats = np.sqrt(np.maximum(found, 0), dtype=np.float64)
     return reach
 
 

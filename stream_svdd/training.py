@@ -17,7 +17,7 @@ from stream_svdd.features.relative import relative
 from stream_svdd.features.roles import Roles
 from stream_svdd.features.table import Table
 from stream_svdd.models import RECIPES, Recipe
-from stream_svdd.screen import screen
+from stream_svdd.screen import Screen
 
 LEAST_ROWS = 10
 LEAST_OWN_ROWS = 300
@@ -64,20 +64,38 @@ def train(
         raise UserError(f"training needs at least {LEAST_ROWS} rows, and got {table.rows}")
     table = table.compact()
     fields = fields or find_fields(table, training.roles.types)
-    if all(map(is_derived, fields.numbers)) and not fields.categories:
-        why = "; ".join(f"{name!r} is {reason}" for name, reason in list(fields.left_out.items())[:10])
-        raise UserError(f"there is no field to learn from: {why or 'the rows are empty'}")
+    check_fields(fields)
     regimes = np.zeros(table.rows, np.int64) if regimes is None else regimes
     detector = _fit(table, fields, regimes, training)
     rows, own = relative(table)
-    if len(rows) >= LEAST_OWN_ROWS:
-        # A number that is not tracked yet is raw here, but would be relative once this model serves.
-        tracked = [n for n in fields.numbers if n in CALENDAR or source(n) + SPREAD in table.columns]
-        if tracked or fields.categories:
-            by_entity = _fit(own, replace(fields, numbers=tracked), regimes[rows], training)
-            detector = replace(detector, by_entity=by_entity)
+    if own_fields := fields_by_entity(fields, table, len(rows)):
+        detector = replace(detector, by_entity=_fit(own, own_fields, regimes[rows], training))
     usual = float(detector.score(table.take(slice(-_LATEST_ROWS, None))).outliers.mean())
     return replace(detector, usual_alert_share=usual, time=training.roles.time, entity=training.roles.entity)
+
+
+def check_fields(fields: Fields) -> None:
+    if all(map(is_derived, fields.numbers)) and not fields.categories:
+        why = "; ".join(f"{name!r} is {reason}" for name, reason in list(fields.left_out.items())[:10])
+        raise UserError(f"there is no field to learn from: {why or 'the rows are empty'}")
+
+
+def fields_by_entity(fields: Fields, table: Table, own_rows: int) -> Fields | None:
+    """Those of the model for rows relative to their entity, if there are enough such rows for one."""
+    # A number that is not tracked yet is raw here, but would be relative once this model serves.
+    tracked = [name for name in fields.numbers if name in CALENDAR or source(name) + SPREAD in table.columns]
+    usable = own_rows >= LEAST_OWN_ROWS and (tracked or fields.categories)
+    return replace(fields, numbers=tracked) if usable else None
+
+
+def wander_margin(encoder: Encoder) -> float:
+    """Calibration rows lie between fitted ones, but live rows come after them all, and levels move on."""
+    return 1 + _WANDER_MARGIN * (1 - float(encoder.weights.min(initial=1)))
+
+
+def check_admitted(rows: int) -> None:
+    if rows < LEAST_ROWS:
+        raise UserError(f"training needs at least {LEAST_ROWS} rows without an infinite value")
 
 
 def _fit(table: Table, fields: Fields, regimes: Ints, training: Training) -> Detector:
@@ -94,9 +112,7 @@ def _fit(table: Table, fields: Fields, regimes: Ints, training: Training) -> Det
     prototypes = Prototypes.fit(points[fitted], rng)
     complete(points, np.isnan(points), prototypes)
     model = training.recipe.fit(points[fitted], seed=training.seed)
-    # Held-out rows lie between fitted ones, but live rows come after them all, and wandering levels move on.
-    wander = 1 - float(encoder.weights.min(initial=1))
-    calibration = Calibration.fit(model.distance(points[held]) * (1 + _WANDER_MARGIN * wander))
+    calibration = Calibration.fit(model.distance(points[held]) * wander_margin(encoder))
     if table.rows < _REFIT_BELOW:
         # Few rows are too precious to leave out. The fuller model fits closer, so it alerts no more.
         model = training.recipe.fit(points, seed=training.seed)
@@ -119,9 +135,9 @@ def _screen(table: Table, fields: Fields, regimes: Ints, rng: np.random.Generato
     admitted = np.zeros(table.rows, dtype=bool)
     for regime in np.unique(regimes):
         rows = regimes == regime
-        admitted[rows] = screen(numbers[rows], [column[rows] for column in codes], rng)
-    if admitted.sum() < LEAST_ROWS:
-        raise UserError(f"training needs at least {LEAST_ROWS} rows without an infinite value")
+        readings = numbers[rows], [column[rows] for column in codes]
+        admitted[rows] = Screen.fit(*readings, rng).admits(*readings)
+    check_admitted(int(admitted.sum()))
     return admitted
 
 

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from river.datasets import Shuttle
 
-from stream_svdd.screen import screen
+from stream_svdd.screen import Screen
 
 ROWS = 5000
 
 
 def admitted(numbers, *categories):
-    return screen(numbers, list(categories), np.random.default_rng(0))
+    return Screen.fit(numbers, list(categories), np.random.default_rng(0)).admits(numbers, list(categories))
 
 
 def in_one_field(rng, count, width):

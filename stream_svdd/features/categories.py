@@ -30,16 +30,14 @@ class Category:
     @classmethod
     def fit(cls, name: str, cells: Cells, false_alarm_rate: float) -> Self:
         seen = [value for cell in cells if (value := meaning(cell)) is not None]
-        values = [
-            value
-            for value, _ in Counter(seen).most_common(MAX_CATEGORIES)
-            if isinstance(value, str) or np.isfinite(value)
-        ]
-        return cls(
-            name,
-            values,
-            closed=0 < len(values) < MAX_CATEGORIES and novelty(list(seen)) <= false_alarm_rate / 2,
-        )
+        return cls.of_counts(name, Counter(seen), novelty(list(seen)) if seen else 1, false_alarm_rate)
+
+    @classmethod
+    def of_counts(cls, name: str, counts: Counter[str | float], new: float, false_alarm_rate: float) -> Self:
+        """``new`` is the share of coming values that will not be among those counted."""
+        commonest = (value for value, _ in counts.most_common(MAX_CATEGORIES))
+        values = [value for value in commonest if isinstance(value, str) or np.isfinite(value)]
+        return cls(name, values, closed=0 < len(values) < MAX_CATEGORIES and new <= false_alarm_rate / 2)
 
     @property
     def width(self) -> int:

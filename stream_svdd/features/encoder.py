@@ -30,10 +30,14 @@ class Encoder:
 
     @classmethod
     def fit(cls, table: Table, fields: Fields, false_alarm_rate: float) -> Self:
-        values = read_numbers(table, fields.numbers)[0]
-        usable = np.isfinite(values).sum(axis=0) > 0
-        numbers = [name for name, ok in zip(fields.numbers, usable, strict=True) if ok]
         categories = [Category.fit(name, table.column(name), false_alarm_rate) for name in fields.categories]
+        return cls.of_values(fields.numbers, read_numbers(table, fields.numbers)[0], categories)
+
+    @classmethod
+    def of_values(cls, names: list[str], values: Floats, categories: list[Category]) -> Self:
+        """Each column of ``values`` is read alone, so evenly spaced quantiles do as well as rows."""
+        usable = np.isfinite(values).sum(axis=0) > 0
+        numbers = [name for name, ok in zip(names, usable, strict=True) if ok]
         scaler = Scaler.fit(values[:, usable], categories=len(categories))
         return cls(numbers, scaler, _weights(numbers, scaler), categories)
 

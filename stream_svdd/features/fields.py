@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,7 @@ from stream_svdd.features.derived import CALENDAR, TEMPORAL, is_derived
 from stream_svdd.features.table import Table
 
 MAX_CATEGORIES = 1000
+COUNTER, TIMESTAMP = "a counter", "a timestamp"
 
 _ID_NAME = re.compile(r"(?i:(^|[._\- ])(id|uuid|guid))$|[a-z](Id|ID|Uuid)$")
 _TIME_NAME = re.compile(r"(?i:time|date|epoch|created|updated|(^|[._\- ])(ts|t|at)($|[._\- ]))|[a-z](At|Ts)$")
@@ -81,8 +82,12 @@ def novelty(values: list[float | str | None]) -> float:
     # Session keys repeat for a while and never return. The median overlooks a one-off change.
     spans = [span for span in np.array_split(np.arange(len(values)), 8)[3:] if len(span)]
     turnover = np.median([np.mean(firsts[span] >= span[0]) for span in spans]) if spans else 0
-    seen_once = sum(count == 1 for count in Counter(values).values())
-    return max(float(turnover), (seen_once - 1) / len(values))  # Good-Turing, less one stray
+    return max(float(turnover), unseen_share(Counter(values).values()))
+
+
+def unseen_share(counts: Collection[int]) -> float:
+    """As ``novelty``, for values in no order: Good-Turing, less one stray."""
+    return (sum(count == 1 for count in counts) - 1) / max(sum(counts), 1)
 
 
 def _fault_of_numbers(name: str, numbers: Floats) -> str | None:
@@ -96,19 +101,19 @@ def _fault_of_numbers(name: str, numbers: Floats) -> str | None:
     low, high = np.quantile(numbers, [0.05, 0.95], method="nearest")
     like_epoch = any(_EPOCH_S[0] * unit <= low and high <= _EPOCH_S[1] * unit for unit in (1, 1e3, 1e6, 1e9))
     if like_epoch and (rising or _TIME_NAME.search(name)):
-        return "a timestamp"
+        return TIMESTAMP
     if rising and distinct >= max(20, len(numbers) / 2):
         # A sensor may climb for a while too, but not in whole steps or without ever falling.
         whole = np.all(numbers == np.round(numbers)) and (distinct >= 0.9 * len(numbers) or order > 0.99)
         if whole or np.mean(np.diff(numbers) >= 0) > 0.99:
-            return "a counter"
+            return COUNTER
     return None
 
 
 def _fault_of_texts(values: list[float | str | None]) -> str | None:
     distinct = set(values)
     if 2 * sum(bool(_TIME_TEXT.search(str(value))) for value in distinct) > len(distinct):
-        return "a timestamp"
+        return TIMESTAMP
     if len(distinct) > min(20, len(values) / 2) and novelty(values) > 0.2:
         return "an identifier or free text"
     if len(distinct) > MAX_CATEGORIES:

@@ -18,11 +18,12 @@ def chunks(path: Path) -> Iterator[Typed]:
         if file.metadata.num_rows == 0:
             return
         for batch in file.iter_batches(_chunk_rows(file.metadata), use_threads=False):
-            columns = zip(batch.schema.names, batch.columns, strict=True)
-            yield Typed(
-                {name: _plain(cells) for name, cells in columns if not name.startswith(_ROW_LABELS)},
-                batch.num_rows,
-            )
+            yield typed(batch)
+
+
+def typed(batch: pa.RecordBatch) -> Typed:
+    columns = zip(batch.schema.names, batch.columns, strict=True)
+    return Typed({n: _plain(cells) for n, cells in columns if not n.startswith(_ROW_LABELS)}, batch.num_rows)
 
 
 def _chunk_rows(metadata: pq.FileMetaData) -> int:

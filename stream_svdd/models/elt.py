@@ -8,8 +8,8 @@ import numpy as np
 
 from stream_svdd.arrays import Arrays, Floats, Ints, Points
 from stream_svdd.models.blocks import blockwise
-from stream_svdd.models.clustering import cluster
-from stream_svdd.models.spsa import fit_spheres
+from stream_svdd.models.clustering import Outline
+from stream_svdd.models.spsa import Clusters, Spheres, fit_spheres
 from stream_svdd.models.stored import check_arrays
 
 _FLOOR = 0.05  # gaps smaller than this mean nothing, so repeated and discrete rows give no wild ratios
@@ -43,19 +43,20 @@ class ELTModel:
         return blockwise(self._distance, points, 4096)
 
     def nearest(self, points: Points) -> Points:
-        return self.centres.take(self._spheres(points), axis=0)
+        return self.centres.take(self.owners(points), axis=0)
+
+    def owners(self, points: Points) -> Ints:
+        """The sphere that each point belongs to."""
+        return blockwise(self._least_g, points, 256)
 
     def arrays(self) -> Arrays:
         return asdict(self)
 
     def _distance(self, points: Points) -> Floats:
-        spheres = self._spheres(points)
+        spheres = self.owners(points)
         gaps = points - self.centres.take(spheres, axis=0)
         squares = np.einsum("nd,nd->n", gaps, gaps) + self._offsets[spheres]
         return np.asarray(np.sqrt(squares * self._weights[spheres]) + _FLOOR)
-
-    def _spheres(self, points: Points) -> Ints:
-        return blockwise(self._least_g, points, 256)
 
     def _least_g(self, points: Points) -> Ints:
         # How BLAS rounds depends on a row's place in the batch. Whole numbers need no rounding, so on a
@@ -85,7 +86,7 @@ class ELTModel:
 
 @dataclass(frozen=True, kw_only=True)
 class ELTRecipe:
-    """Train ELT-SVDD. ``clustering.cluster`` explains ``neighbours`` and ``anchor``; ``spsa``, the rest.
+    """Train ELT-SVDD. ``clustering.Outline`` explains ``neighbours`` and ``anchor``; ``spsa``, the rest.
 
     A stray row makes a sphere that has to reach all the way to its neighbours. So a sphere is dropped when
     it is over ``widest`` times as wide as nine in ten of them.
@@ -107,9 +108,15 @@ class ELTRecipe:
     widest: float = 4.0
 
     def fit(self, points: Points, *, seed: int) -> ELTModel:
-        clusters = cluster(points, self.clusters, neighbours=self.neighbours, anchor=self.anchor, seed=seed)
-        spheres = fit_spheres(
-            clusters, nu=self.nu, kernel_width=self.kernel_width, steps=self.steps, seed=seed
-        )
+        outline, labels = self.outline(points, seed)
+        return self.combine(self.describe(outline.fill(points, labels, anchor=self.anchor), seed))
+
+    def outline(self, points: Points, seed: int) -> tuple[Outline, Ints]:
+        return Outline.draw(points, self.clusters, neighbours=self.neighbours, seed=seed)
+
+    def describe(self, clusters: Clusters, seed: int) -> Spheres:
+        return fit_spheres(clusters, nu=self.nu, kernel_width=self.kernel_width, steps=self.steps, seed=seed)
+
+    def combine(self, spheres: Spheres) -> ELTModel:
         kept = spheres.radii <= self.widest * (np.quantile(spheres.radii, 0.9, method="lower") + _FLOOR)
         return ELTModel(spheres.centres[kept].astype(np.float32), spheres.radii[kept].astype(np.float32))

@@ -36,16 +36,18 @@ class Clusters:
 
     points: Floats
     sizes: Ints
+    shares: Floats
+    """Each row's part of its cluster's weight."""
 
     @classmethod
-    def group(cls, points: Points, labels: Ints) -> Self:
-        _, sizes = np.unique(labels, return_counts=True)
-        return cls(points[np.argsort(labels, kind="stable")].astype(np.float64), sizes)
+    def group(cls, points: Points | Floats, labels: Ints, weights: Floats | None = None) -> Self:
+        weights = np.ones(len(labels)) if weights is None else weights
+        order, shares = np.argsort(labels, kind="stable"), weights / np.bincount(labels, weights)[labels]
+        return cls(points[order].astype(np.float64), np.unique(labels, return_counts=True)[1], shares[order])
 
     def mean(self, values: Floats) -> Floats:
         """From a value for each row to its mean over each cluster."""
-        sums = np.add.reduceat(values, np.cumsum(self.sizes) - self.sizes)
-        return np.asarray((sums.T / self.sizes).T)
+        return np.asarray(np.add.reduceat((values.T * self.shares).T, np.cumsum(self.sizes) - self.sizes))
 
     def for_rows(self, values: Floats) -> Floats:
         """From a value for each cluster to that value for each of its rows."""
