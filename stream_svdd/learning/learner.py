@@ -3,6 +3,7 @@
 import logging
 import math
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 
@@ -27,6 +28,24 @@ _LEAST_WINDOW = 1000
 _STUCK_ROWS = 1000
 _NEAR_MISS = 1.25  # lower scores are learned even in an incident, or drift would lock the model in place
 _PATIENCE = 2  # if this many more fits in a row find the same rows normal, the old model was wrong
+_KEPT_VERDICTS = 50
+_REASON_CHARACTERS = 300  # it may name fields, and a checkpoint is one record
+
+Outcome = Literal["passed", "refused", "rolled back"]
+
+
+@dataclass(kw_only=True)
+class Verdict:
+    """What the gate said of a candidate, or what became of a model on trial."""
+
+    outcome: Outcome
+    time_ms: float
+    """Wall time in a worker. Otherwise the events' own, which is NaN without a clock."""
+    events: int
+    """How many had been scored by then."""
+    version: int | None = None
+    """Only a model that has served has one."""
+    reason: str | None = None
 
 
 @dataclass
@@ -45,6 +64,8 @@ class Memory:
     """Since the last model that passed."""
     holding: str | None = None
     """Why the latest events are kept out of training."""
+    verdicts: list[Verdict] = field(default_factory=list)
+    """The latest, oldest first."""
 
 
 class Learner:
@@ -60,6 +81,8 @@ class Learner:
         self._warming: list[Sample] = []
         self._unreviewed: list[Sample] = []
         self._settled_for: list[str] = memory.fitted_for
+        self._passed: Verdict | None = None
+        self._clock_ms = math.nan
         memory.watch.relink()
 
     @property
@@ -69,6 +92,9 @@ class Learner:
     def serve(self, detector: Detector) -> None:
         """Note which model the scorers use now."""
         previous, self.serving, self._warming = self.serving, detector, []
+        if self._passed and (previous is None or previous.version < detector.version):
+            self._passed.version = detector.version
+        self._passed = None
         # A model that follows an operator's word is meant to differ from the one before it.
         on_trial = (
             previous and previous.version < detector.version and self._settled_for == self.memory.fitted_for
@@ -97,6 +123,8 @@ class Learner:
     def observe(self, report: Report) -> list[Incident]:
         """Take in a report, and return each incident that it opened, closed or had accepted."""
         self.recall(report)
+        if len(lasts := report.sample.times_ms[-5:]):
+            self._clock_ms = float(np.median(lasts))
         if report.version is None:
             return []
         if len(firsts := report.sample.times_ms[:5]):  # one report may span a whole backlog
@@ -117,8 +145,10 @@ class Learner:
             changes += watch.settle("accepted")
         return changes
 
-    def roll_back(self) -> list[Incident]:
+    def roll_back(self, wall_ms: float | None = None) -> list[Incident]:
         """The serving model is being withdrawn, so the incident that it caused holds nothing back."""
+        verdict = self._record("rolled back", "it flooded, where the model before it would not", wall_ms)
+        verdict.version = self.serving.version if self.serving else None
         changes = self.memory.watch.settle("closed")
         if changes:
             self.memory.watch.incidents.pop()
@@ -158,7 +188,7 @@ class Learner:
         memory.clocks_at_fit = {partition: lane.clock_ms for partition, lane in memory.watch.lanes.items()}
         return job
 
-    def finish(self, outcome: Detector | Refusal) -> Detector | None:
+    def finish(self, outcome: Detector | Refusal, wall_ms: float | None = None) -> Detector | None:
         """Return the candidate if it is to be published."""
         memory = self.memory
         if isinstance(outcome, Refusal):
@@ -166,13 +196,22 @@ class Learner:
             memory.refusals, memory.last_refusal = memory.refusals + 1, outcome.reason
             memory.forgetful_in_a_row += outcome.forgetful
             self.review.drifted = True  # try again soon
+            self._record("refused", outcome.reason[:_REASON_CHARACTERS], wall_ms)
             return None
         if self.serving and (self.frozen or self._orders() != memory.fitted_for):
             return None  # overtaken while it ran
         memory.last_refusal, memory.forgetful_in_a_row = None, 0
         if outcome.left_out.keys() != (self.serving.left_out.keys() if self.serving else set()):
             log.info("fields left out of the model", extra={"fields": outcome.left_out})
+        self._passed = self._record("passed", None, wall_ms)
         return outcome
+
+    def _record(self, outcome: Outcome, reason: str | None, wall_ms: float | None) -> Verdict:
+        memory = self.memory
+        events = sum(lane.events for lane in memory.watch.lanes.values())
+        verdict = Verdict(outcome=outcome, time_ms=wall_ms or self._clock_ms, events=events, reason=reason)
+        memory.verdicts = [*memory.verdicts, verdict][-_KEPT_VERDICTS:]
+        return verdict
 
     def _is_due(self) -> bool:
         # Each partition has its own clock: a backlog is read unevenly, and one clock may be wrong.

@@ -49,6 +49,15 @@ class Notice(msgspec.Struct, kw_only=True):
         )
 
 
+@dataclass(frozen=True)
+class Serving:
+    """The model in use. Of a ``--model-file`` that only the scorers have, a trainer knows the version."""
+
+    version: int
+    kind: str | None = None
+    false_alarm_rate: float | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Checkpoint:
     """A trainer's state, for its successor and for ``status``."""
@@ -68,6 +77,8 @@ class Checkpoint:
     fitting: bool
     events_per_s: float
     alerts_per_s: float
+    retrain: bool = True
+    serving: Serving | None = None
 
 
 def moment(time_ms: float) -> datetime:

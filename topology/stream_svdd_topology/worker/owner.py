@@ -64,9 +64,9 @@ class Owner:
     def save(self, checkpoint: Checkpoint) -> None:
         if self.superseded:
             return
-        incidents = checkpoint.memory.watch.incidents
-        while len(value := wire.pack(checkpoint)) > self._outbox.room - 100 and len(incidents) > 1:
-            del incidents[0]  # each has a span for every partition
+        incidents, verdicts = checkpoint.memory.watch.incidents, checkpoint.memory.verdicts
+        while len(value := wire.pack(checkpoint)) > self._outbox.room - 100 and (verdicts or incidents[1:]):
+            del (incidents if incidents[1:] else verdicts)[0]  # an incident has a span for every partition
         self._outbox.write(self._ledger.topics.state, f"{TRAINER}{self.epoch}", value)
         for key in self._ledger.stale_checkpoints():
             self._outbox.write(self._ledger.topics.state, key, None)

@@ -15,7 +15,7 @@ from stream_svdd.learning.learner import Learner, Memory
 from stream_svdd.learning.reports import Report
 from stream_svdd.learning.window import MOST_ROWS
 from stream_svdd_topology import wiring
-from stream_svdd_topology.broker.records import Checkpoint
+from stream_svdd_topology.broker.records import Checkpoint, Serving
 from stream_svdd_topology.settings import Settings
 from stream_svdd_topology.worker import metrics
 from stream_svdd_topology.worker.fitter import Crash, Fitter
@@ -66,6 +66,7 @@ class Term:
         self._warm_s = self._counted_s = time.monotonic()
         self._events = self._alerts = 0
         self._rates = 0.0, 0.0
+        self._scored_by = saved.serving.version if saved and saved.serving else None
 
     def observe(self, offset: int, value: bytes) -> None:
         try:
@@ -81,6 +82,7 @@ class Term:
         self._unannounced += self._learner.observe(report)
         self._observed_to, self._unsaved = offset + 1, True
         if report.version is not None:
+            self._scored_by = report.version
             self._events += report.events
             self._alerts += len(report.alert_offsets)
 
@@ -90,7 +92,8 @@ class Term:
         self._follow_ledger()
         if self._caught_up:
             if self._learner.review.flooded:
-                self._unannounced += self._learner.roll_back()
+                self._unannounced += self._learner.roll_back(time.time() * 1000)
+                self._unsaved = True
                 await self.owner.withdraw()
             elif self._fit is None:
                 await self._start_fit()
@@ -121,6 +124,7 @@ class Term:
         learner.frozen = ledger.frozen or ledger.pinned is not None
         if self._fleet.detector and self._fleet.detector is not learner.serving:
             learner.serve(self._fleet.detector)
+            self._unsaved = True
 
     async def _start_fit(self) -> None:
         learner, now_s = self._learner, time.monotonic()
@@ -138,8 +142,9 @@ class Term:
         self._second_try = isinstance(outcome, Crash) and not self._second_try
         self._job, self._fit = self._job if self._second_try else None, None
         metrics.REFUSALS.inc(isinstance(outcome, Refusal))
-        if candidate := self._learner.finish(outcome):
+        if candidate := self._learner.finish(outcome, time.time() * 1000):
             await self.owner.publish(candidate)
+            self._follow_ledger()  # which gives the verdict its version
         self._save()
 
     async def _announce(self) -> None:
@@ -165,6 +170,13 @@ class Term:
             fitting=self._job is not None,
             events_per_s=self._rates[0],
             alerts_per_s=self._rates[1],
+            retrain=learner.policy.retrain,
+            serving=self._serving(),
         )
         self.owner.save(checkpoint)
         self._unsaved = False
+
+    def _serving(self) -> Serving | None:
+        if detector := self._learner.serving:
+            return Serving(detector.version, detector.model.kind, detector.false_alarm_rate)
+        return None if self._scored_by is None else Serving(self._scored_by)
