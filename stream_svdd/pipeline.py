@@ -36,6 +36,10 @@ class Pipeline:
         self.detector = detector
         self.stage.track([name for name in detector.encoder.numbers if not is_derived(name)])
 
+    def features(self, batch: Batch) -> Table:
+        """Every row as ``run`` would sample it, for a fit on a whole file."""
+        return self.roles.features(batch.table).beside(self.stage.derive(batch))
+
     def run(self, batch: Batch, wall_s: float | None = None) -> Scored | None:
         """Before the first model, a batch is only sampled."""
         derived = Table(self.stage.derive(batch), batch.table.rows)

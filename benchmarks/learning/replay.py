@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from stream_svdd.arrays import Floats
-from stream_svdd_topology.offline import backtest_file
+from stream_svdd_topology.offline.backtest import backtest_file
 from stream_svdd_topology.settings import Settings
 
 

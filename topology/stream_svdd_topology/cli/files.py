@@ -24,9 +24,9 @@ _VERDICTS = click.option(
 @settings("model", "rate", "fields")
 def train(chosen: Settings, data: Path, target: Path, all_normal: bool, as_json: bool) -> None:
     """Fit a model on a file, which may hold outliers."""
-    from stream_svdd_topology import offline
+    from stream_svdd_topology.offline.training import train_file
 
-    show(offline.train_file(chosen, data, target, all_normal=all_normal), as_json=as_json)
+    show(train_file(chosen, data, target, all_normal=all_normal), as_json=as_json)
 
 
 @click.command()
@@ -37,9 +37,9 @@ def train(chosen: Settings, data: Path, target: Path, all_normal: bool, as_json:
 @settings("rate", "fields")
 def score(chosen: Settings, model_path: Path, data: Path, verdicts: Path | None, as_json: bool) -> None:
     """Score a file with a trained model."""
-    from stream_svdd_topology import offline
+    from stream_svdd_topology.offline.scoring import score_file
 
-    show(offline.score_file(chosen, model_path, data, verdicts), as_json=as_json, err=verdicts == Path("-"))
+    show(score_file(chosen, model_path, data, verdicts), as_json=as_json, err=verdicts == Path("-"))
 
 
 @click.command()
@@ -49,9 +49,9 @@ def score(chosen: Settings, model_path: Path, data: Path, verdicts: Path | None,
 @settings("model", "rate", "loop", "fields")
 def backtest(chosen: Settings, data: Path, verdicts: Path | None, as_json: bool) -> None:
     """Replay a file through the live learning loop, from a cold start."""
-    from stream_svdd_topology import offline
+    from stream_svdd_topology.offline.backtest import backtest_file
 
-    show(offline.backtest_file(chosen, data, verdicts), as_json=as_json, err=verdicts == Path("-"))
+    show(backtest_file(chosen, data, verdicts), as_json=as_json, err=verdicts == Path("-"))
 
 
 COMMANDS = (train, score, backtest)
