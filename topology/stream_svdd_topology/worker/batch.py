@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from operator import itemgetter
 from typing import Protocol
 
@@ -10,7 +11,7 @@ import numpy as np
 from confluent_kafka import Message
 
 from stream_svdd.arrays import Floats, Ints
-from stream_svdd.features.cells import Cells, objects
+from stream_svdd.features.cells import MAX_TEXT, Cells, objects
 from stream_svdd.features.decoding import JsonDecoder
 from stream_svdd.features.roles import KEY, Roles
 from stream_svdd.features.table import Table
@@ -51,13 +52,13 @@ class EventBatch:
         self.partitions, self.offsets = partitions[decoded.positions], offsets[decoded.positions]
         self.rejects = [(messages[position], reason) for position, reason in sorted(rejects.items())]
         self.tombstones = count - self.table.rows - len(self.rejects)
-        turns = np.flatnonzero(partitions[1:] != partitions[:-1])
-        starts, ends = np.concatenate([[0], turns + 1]), np.concatenate([turns, [count - 1]])
-        self.firsts = dict(
-            zip(partitions[starts[::-1]].tolist(), offsets[starts[::-1]].tolist(), strict=True)
-        )
-        """The first offset of each partition, whatever became of its record."""
-        self.nexts = dict(zip(partitions[ends].tolist(), (offsets[ends] + 1).tolist(), strict=True))
+        order = partitions.argsort(kind="stable")
+        partitions, offsets = partitions[order], offsets[order]
+        edges = [0, *(np.flatnonzero(partitions[1:] != partitions[:-1]) + 1).tolist(), count]
+        self.fetched = {int(partitions[start]): offsets[start:end] for start, end in pairwise(edges)}
+        """Each partition's offsets, whatever became of their records."""
+        self.firsts = {number: int(run[0]) for number, run in self.fetched.items()}
+        self.nexts = {number: int(run[-1]) + 1 for number, run in self.fetched.items()}
 
     def keys(self, rows: Ints) -> list[bytes | None]:
         return list(map(Message.key, self._messages_of(rows)))
@@ -85,7 +86,9 @@ class EventBatch:
     def entities(self, rows: Ints) -> Cells:
         if self._roles.entity == KEY:
             keys = self.keys(rows)
-            return objects([None if key is None else key.decode(errors="backslashreplace") for key in keys])
+            return objects(
+                [None if key is None else key.decode(errors="backslashreplace")[:MAX_TEXT] for key in keys]
+            )
         return self._roles.entities(self.table, rows)
 
     def whole(self, rows: Ints) -> Table:

@@ -3,8 +3,10 @@
 import logging
 import time
 
+import numpy as np
 from confluent_kafka import KafkaException, TopicPartition
 
+from stream_svdd.arrays import Ints
 from stream_svdd_topology.broker import clients
 from stream_svdd_topology.worker import metrics
 from stream_svdd_topology.worker.feed import Feed
@@ -49,23 +51,28 @@ class Progress:
     def reach_ends(self) -> None:
         """Step over what follows a partition's last record: transaction markers and aborted events."""
         ends = {number: end for number, end in self._feed.ends.items() if end > self._next.get(number, 0)}
-        self.check_for_loss(ends)
+        self.check_for_loss({number: np.array([end]) for number, end in ends.items()})
         self.advance(ends)
 
-    def check_for_loss(self, firsts: dict[int, int]) -> None:
-        """Report a jump that retention caused. Compaction and transactions leave harmless gaps too."""
-        for partition, first in firsts.items():
-            expected = self._next.setdefault(partition, first)
-            if first > expected and (start := min(self._feed.watermarks(partition)[0], first)) > expected:
+    def check_for_loss(self, fetched: dict[int, Ints]) -> None:
+        """Report the jumps that retention caused. Compaction and transactions leave harmless gaps too."""
+        for partition, offsets in fetched.items():
+            expected = self._next.setdefault(partition, int(offsets[0]))
+            if offsets[-1] - expected < len(offsets):
+                continue
+            starts = np.append(expected, offsets[:-1] + 1)
+            sizes = np.maximum(np.minimum(offsets, self._feed.watermarks(partition)[0]) - starts, 0)
+            if sizes.any():
+                first, size = int(starts[sizes.argmax()]), int(sizes.max())
                 lost = {
                     "topic": self._feed.topic,
                     "partition": partition,
-                    "first": expected,
-                    "last": start - 1,
+                    "first": first,
+                    "last": first + size - 1,
                 }
                 log.error("retention removed events before they were scored", extra=lost)
-                metrics.EXPIRED.inc(start - expected)
-                self._next[partition] = start
+                metrics.EXPIRED.inc(int(sizes.sum()))
+                self._next[partition] = first + size
 
     def uncommitted(self) -> list[TopicPartition]:
         places, self._uncommitted = self._feed.places(self._uncommitted), {}

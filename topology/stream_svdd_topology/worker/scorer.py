@@ -63,7 +63,7 @@ class Scorer:
     @metrics.BATCH_SECONDS.time()
     def handle(self, messages: list[Message]) -> None:
         batch = self._judge.decode(messages)
-        self._progress.check_for_loss(batch.firsts)
+        self._progress.check_for_loss(batch.fetched)
         self.rejects.count(batch.table.rows, batch.rejects)
         self._outbox.send_all(self._topics.output, self._judge.alerts(batch, self._fleet.incidents))
         self._outbox.send_all(self._topics.rejected, self._judge.rejects(batch))
