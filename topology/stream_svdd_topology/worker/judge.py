@@ -108,12 +108,13 @@ class Judge:
     def _check_names(self, batch: EventBatch) -> None:
         """A field may be rare, so a name that the first events lack is no reason to stop."""
         self._names_checked = True
-        try:
-            batch.whole(np.arange(batch.table.rows)).require(
-                [*self.pipeline.roles.names, *self._rules.fields]
-            )
-        except UserError as error:
-            log.warning("a setting names a field that the first events lack", extra={"reason": str(error)})
+        table = batch.whole(np.arange(batch.table.rows))
+        for name in sorted({*self.pipeline.roles.names, *self._rules.fields} - table.columns.keys()):
+            try:
+                table.require([name])
+            except UserError as error:
+                reason = {"reason": str(error)}
+                log.warning("a setting names a field that the first events lack", extra=reason)
 
 
 def _packed(report: Report, room: int) -> Iterator[bytes]:
