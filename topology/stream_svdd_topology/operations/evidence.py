@@ -79,8 +79,10 @@ def _matcher(subject: str, ledger: Ledger) -> Callable[[_Alert], bool]:
             for number, span in incident.spans.items():
                 ranges[number] = span.first, max(span.last, ranges.get(number, (0, 0))[1])
 
+    ours = subject.partition(":")[0] + ":"  # detectors may share an output topic
+
     def belongs(alert: _Alert) -> bool:
         first, last = ranges.get(alert.source.partition, (0, -1))
-        return alert.id == subject or first <= alert.source.offset <= last
+        return alert.id == subject or (alert.id.startswith(ours) and first <= alert.source.offset <= last)
 
     return belongs
