@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from stream_svdd.arrays import Floats
+from stream_svdd.arrays import Floats, Mask
 from stream_svdd.features.cells import Cells, meaning
 
-_LAST_MS = 253_402_300_799_999  # the end of the year 9999
+_FIRST_MS, _LAST_MS = -62_135_596_800_000, 253_402_300_799_999  # the years 1 to 9999
 
 
 def read_times(cells: Cells) -> Floats:
@@ -24,7 +24,7 @@ def read_times(cells: Cells) -> Floats:
     # The units are a thousand times apart, and dates from 1973 to 5138 tell them apart.
     per_second = np.array([1, 1e3, 1e6, 1e9])[np.searchsorted([1e11, 1e14, 1e17], np.abs(epochs))]
     times: Floats = np.round(epochs * (1000 / per_second))
-    return np.where(np.abs(times) <= _LAST_MS, times, np.nan)
+    return np.where(_in_calendar(times), times, np.nan)
 
 
 def iso(times_ms: Floats) -> list[str | None]:
@@ -32,12 +32,16 @@ def iso(times_ms: Floats) -> list[str | None]:
     >>> iso(np.array([1798880400120, np.nan]))
     ['2027-01-02T09:00:00.120Z', None]
     """
-    known = np.abs(times_ms) <= _LAST_MS
+    known = _in_calendar(times_ms)
     texts = np.datetime_as_string(np.where(known, times_ms, 0).astype("datetime64[ms]"), timezone="UTC")
     spelled: list[str | None] = (
         texts.tolist() if known.all() else np.where(known, texts, np.array(None)).tolist()
     )
     return spelled
+
+
+def _in_calendar(times_ms: Floats) -> Mask:
+    return (times_ms >= _FIRST_MS) & (times_ms <= _LAST_MS)
 
 
 def _epoch(cell: object) -> float:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -17,6 +18,7 @@ from stream_svdd.features.mould import NOT_A_STRUCT_KEY, Mould
 from stream_svdd.features.table import Table, paths_to
 
 _JSON_TYPES = {list: "an array", str: "a string", bool: "a boolean", type(None): "null"}
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -154,4 +156,7 @@ def _to_strict(value: bytes) -> bytes:
     )
     if not isinstance(event, dict):
         raise ValueError(f"found {_JSON_TYPES.get(type(event), 'a number')}")
-    return msgspec.json.encode(event)
+    try:
+        return msgspec.json.encode(event)
+    except UnicodeEncodeError:  # JavaScript escapes the half of an emoji that cutting a text leaves
+        return _SURROGATE.sub("\ufffd", json.dumps(event, ensure_ascii=False, separators=(",", ":"))).encode()
