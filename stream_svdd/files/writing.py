@@ -35,7 +35,7 @@ def write_tables(path: Path) -> Iterator[Append]:
     if extension not in _EXTENSIONS:
         raise UserError(f"cannot write {path}: its name must end in one of {', '.join(_EXTENSIONS)}")
     with ExitStack() as stack:
-        file = sys.stdout.buffer if str(path) == "-" else stack.enter_context(_replacing(path))
+        file = sys.stdout.buffer if str(path) == "-" else stack.enter_context(replacing(path))
         write: Callable[[pa.Table], object] | None = None
 
         def append(columns: Mapping[str, NDArray[Any]]) -> None:
@@ -84,7 +84,8 @@ def _defused(table: pa.Table) -> pa.Table:
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[BinaryIO]:
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A path that cannot be written is refused at once, and the file appears once the block has succeeded."""
     if path.is_dir():
         raise UserError(f"cannot write {path}: it is a folder")
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
