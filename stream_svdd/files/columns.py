@@ -10,10 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from stream_svdd.arrays import Floats, Mask
 from stream_svdd.features.cells import Cells, objects
 from stream_svdd.features.table import Table
 
 _JSON_NUMBER = r"^-?(0|[1-9]\d{0,199})(\.\d+)?([eE][-+]?\d\d?)?$"
+_DIGITS = r"^-?\d{1,200}$"
 _BOOLEANS = {"true": True, "false": False}
 
 
@@ -35,9 +37,11 @@ class Typed:
 
     def _cells(self, column: pa.Array) -> Cells:
         if pa.types.is_decimal(column.type):
-            column = column.cast(pa.string()).cast(pa.float64())  # a direct cast rounds unlike JSON's
+            return _read_numbers(column.cast(pa.string()))  # a direct cast rounds unlike JSON's
         if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-            return np.array(column.to_numpy(zero_copy_only=False), np.float64)
+            numbers = np.array(column.to_numpy(zero_copy_only=False), np.float64)
+            if pa.types.is_floating(column.type) or not too_long(numbers).any():
+                return numbers
         return objects(column.to_pylist(maps_as_pydicts="lossy"))
 
     def _json_values(self, column: pa.Array) -> list[Any]:
@@ -51,7 +55,7 @@ class Text(Typed):
 
     def _cells(self, column: pa.Array) -> Cells:
         try:
-            return super()._cells(column.cast(pa.float64()))
+            return _read_numbers(column)
         except pa.ArrowInvalid:
             coded = column.dictionary_encode(null_encoding="encode")
             values = objects([_BOOLEANS.get(text, text) for text in coded.dictionary.to_pylist()])
@@ -65,6 +69,23 @@ class Text(Typed):
             msgspec.Raw(text) if number else _BOOLEANS.get(text, text)
             for text, number in zip(column.to_pylist(), is_number, strict=True)
         ]
+
+
+def too_long(numbers: Floats) -> Mask:
+    """Where a float may have lost digits of a whole number, which could be an entity's id."""
+    return np.abs(numbers) >= 2**53
+
+
+def _read_numbers(texts: pa.Array) -> Cells:
+    numbers = np.array(texts.cast(pa.float64()).to_numpy(zero_copy_only=False))
+    if (long := too_long(numbers)).any():
+        long &= np.asarray(pc.match_substring_regex(texts, _DIGITS).fill_null(False))
+    if not long.any():
+        return numbers
+    cells = numbers.astype(object)
+    # As in an event, one that is padded with zeros stays text.
+    cells[long] = objects([text if text[0] == "0" else int(text) for text in texts.filter(long).to_pylist()])
+    return cells
 
 
 def _spell_infinity(value: Any) -> Any:

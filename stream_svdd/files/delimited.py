@@ -49,6 +49,7 @@ def _batches(path: Path, layout: Layout) -> Iterator[pa.RecordBatch]:
     def skip_blank(row: pyarrow.csv.InvalidRow) -> str:
         return "error" if row.text.strip(layout.delimiter + ' \t"') else "skip"
 
+    last_cell = ""
     with pyarrow.csv.open_csv(
         path,
         pyarrow.csv.ReadOptions(
@@ -63,18 +64,28 @@ def _batches(path: Path, layout: Layout) -> Iterator[pa.RecordBatch]:
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(layout.names, pa.string())),
     ) as reader:
         for batch in reader:
-            _refuse_open_quote(batch, layout)
+            if batch.num_rows:
+                last_cell = batch.columns[-1][-1].as_py()
             trimmed = [pc.utf8_trim(column, " \t\xa0\ufeff") for column in batch.columns]
             if (kept := _without_filler(pa.record_batch(trimmed, batch.schema), layout)).num_rows:
                 yield kept
+    _refuse_open_quote(last_cell, path, layout)
 
 
-def _refuse_open_quote(batch: pa.RecordBatch, layout: Layout) -> None:
+def _refuse_open_quote(last_cell: str, path: Path, layout: Layout) -> None:
     """In the last column, a quote that is never closed swallows the rest of the file without an error."""
-    for cell in batch.columns[-1][-1:].to_pylist():
-        first, *others = cell.splitlines() or [""]
-        if others and all(line.count(layout.delimiter) == batch.num_columns - 1 for line in others):
-            raise UserError(f"the quote before {first[:40]!r} in column {layout.names[-1]!r} is never closed")
+    first, *others = last_cell.splitlines() or [""]
+    like_rows = all(line.count(layout.delimiter) == len(layout.names) - 1 for line in others)
+    if others and like_rows and not _ends_in_quote(path):
+        raise UserError(f"the quote before {first[:40]!r} in column {layout.names[-1]!r} is never closed")
+
+
+def _ends_in_quote(path: Path) -> bool:
+    end = b""
+    with pa.input_stream(path) as stream:  # it may be compressed, so there is no seeking
+        while block := stream.read(_CHUNK_BYTES):
+            end = block.rstrip() or end
+    return end.endswith(b'"')
 
 
 def _without_filler(batch: pa.RecordBatch, layout: Layout) -> pa.RecordBatch:

@@ -19,7 +19,8 @@ def _pattern(decimal: str, thousands: str) -> str:
 
 _PATTERNS = {".": _pattern(r"\.", ","), ",": _pattern(",", r"\.")}
 _DECORATIONS = [
-    (r"^\((.*)\)$", r"-\1"),  # an accountant's minus
+    (r"^(?:\p{Sc}\p{Zs}*)?\((.*)\)(?:\p{Zs}*\p{Sc})?$", r"-\1"),  # an accountant's minus
+    (r"^(\p{Sc}\p{Zs}*-|-\p{Zs}*\p{Sc})$", "0"),  # and zero
     (r"^(.*\d)-$", r"-\1"),
     (r"−", "-"),
     (r"^([-+]?)\p{Sc}\p{Zs}*|\p{Zs}*\p{Sc}$", r"\1"),

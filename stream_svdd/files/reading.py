@@ -1,6 +1,7 @@
 """Open a data file, tell its format, and stream its rows as tables or as events."""
 
 import io
+import re
 import shutil
 import sys
 from collections.abc import Collection, Iterator
@@ -12,11 +13,12 @@ from typing import Any, Protocol
 import pyarrow as pa
 
 from stream_svdd.errors import UserError
-from stream_svdd.features.cells import compact
+from stream_svdd.features.cells import Cells, plain
 from stream_svdd.features.table import Table
 from stream_svdd.files import delimited, json_lines, parquet
+from stream_svdd.files.columns import too_long
 
-_NUMBER_TYPES = {int, float, type(None)}
+_PARQUET = re.compile(rb"PAR1.*[\x00-\x08\x0e-\x1f]", re.DOTALL)  # a header too may start with PAR1
 
 
 class Chunk(Protocol):
@@ -35,13 +37,7 @@ def read_tables(path: Path, wanted: Collection[str] | None = None) -> Iterator[T
     with _naming(path):
         for chunk in _chunks(path):
             table = chunk.table(wanted)
-            columns = {
-                name: compact(cells)
-                if cells.dtype == object and _NUMBER_TYPES.issuperset(map(type, cells))
-                else cells
-                for name, cells in table.columns.items()
-            }
-            yield Table(columns, table.rows)
+            yield Table({name: _floats_if_exact(cells) for name, cells in table.columns.items()}, table.rows)
 
 
 def read_events(path: Path) -> Iterator[list[bytes]]:
@@ -49,6 +45,12 @@ def read_events(path: Path) -> Iterator[list[bytes]]:
     with _naming(path):
         for chunk in _chunks(path):
             yield chunk.events()
+
+
+def _floats_if_exact(cells: Cells) -> Cells:
+    if cells.dtype != object or (numbers := plain(cells)).dtype == object:
+        return cells
+    return cells if int in map(type, cells[too_long(numbers)]) else numbers
 
 
 def _chunks(path: Path) -> Iterator[Chunk]:
@@ -59,7 +61,7 @@ def _chunks(path: Path) -> Iterator[Chunk]:
         if start.startswith(b"{") or {".json", ".jsonl", ".ndjson"} & set(path.suffixes[-2:]):
             chunks = json_lines.chunks(stream)
         else:
-            is_parquet = start.startswith(b"PAR1") or path.suffix == ".parquet"
+            is_parquet = _PARQUET.match(start) or path.suffix == ".parquet"
             # Parquet is read from its end, and the top of a CSV file is read twice.
             if not _is_stored(path) or (is_parquet and not stream.seekable()):
                 path = _spool(stream, stack)

@@ -64,6 +64,8 @@ VARIANTS = {
     "spaces": CLEAN.replace(",", " , "),
     "title": "Load report, March\n\n" + CLEAN,
     "padded title": "Load report,,,\nExported:,2024-03-01,,\n,,,\n" + CLEAN,
+    "wide title": "Exported,2024-03-01,by,\n" + CLEAN,
+    "wide title and units": "Exported,2024-03-01,by,\n" + CLEAN.replace("up\n", "up\n[%],[kB],[-],[-]\n"),
     "separator line": "sep=;\n" + SEMICOLONS,
     "units row": CLEAN.replace("up\n", "up\n%,kB,,\n"),
     "total row": CLEAN + "Total,2184,,\n",
@@ -86,6 +88,8 @@ def test_a_variant_reads_like_the_clean_file(save, text):
     ("cells", "numbers"),
     [
         (["$1,200.50", "-$3", "($4.5)"], [1200.5, -3, -4.5]),
+        ([" $1,200.00 ", " $(9,500.00)", " $ (2.50)", " $-   ", " $ - "], [1200, -9500, -2.5, 0, 0]),
+        (["(1.200,50) €", " -   € "], [-1200.5, 0]),
         (["1 200,5 €", "7 €"], [1200.5, 7]),
         (["1'200.5", "12,34,567"], [1200.5, 1234567]),
         (["45%", "2.5 %"], [0.45, 0.025]),
@@ -144,11 +148,12 @@ def test_dates_become_iso(save, cells, iso):
         ("0,1,2\n0.5,0.1,7\n", {"0": 0.5, "1": 0.1, "2": 7}),
         (",a,a\n0,1,2\n", {"column_1": 0, "a": 1, "a_3": 2}),
         ("load\n1\n2\n", {"load": 1}),
+        ("PAR1,PAR2\n1,2\n", {"PAR1": 1, "PAR2": 2}),
         ("a,tags\n1,x;y;z\n2,u;v;w\n", {"a": 1, "tags": "x;y;z"}),
         ("id,a\n12345678901234567890123,1\n", {"id": 12345678901234567890123, "a": 1}),
         ("a,b\n1," + "x" * 200_000 + "\n", {"a": 1, "b": "x" * 200_000}),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_the_names_and_the_first_row_are_found(save, text, first):
     assert rows(save(text))[0] == first
@@ -176,6 +181,59 @@ def test_the_names_and_the_first_row_are_found(save, text, first):
 def test_a_faulty_file_gets_one_line_that_names_it_and_the_cause(save, text, cause):
     with pytest.raises(UserError, match=rf"^cannot read \S+data.csv: .*{cause}.*\Z"):
         rows(save(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("0,1\n0,1\n3,4\n0,1\n", [[0, 1], [3, 4], [0, 1]]),
+        ("1,2\n3,4\n1,2\n", [[1, 2], [3, 4], [1, 2]]),
+        ("a,ok\nb,ok\na,ok\n", [["b", "ok"], ["a", "ok"]]),
+        ("host,load\na,down\nb,1\nc,2\nd,3\n", [["a", "down"], ["b", 1], ["c", 2], ["d", 3]]),
+        ("a,b\n1,2\nlost,down\n3,4\n5,6\n", [[1, 2], ["lost", "down"], [3, 4], [5, 6]]),
+        ("a,b\ninf,-inf\n1,2\n3,4\n", [["inf", "-inf"], [1, 2], [3, 4]]),
+        ('n,address\n2,"2 Oak St\nDayton, OH"\n\n', [[2, "2 Oak St\nDayton, OH"]]),
+    ],
+    ids=range(7),
+)
+def test_no_row_is_lost_for_its_looks(save, text, expected):
+    assert [list(row.values()) for row in rows(save(text))] == expected
+
+
+def test_a_closed_quote_may_end_any_chunk(save):
+    assert len(column(save("a,b\n" + '2,"Oak St\nDayton, OH"\n' * LONG + "3,x\n"))) == LONG + 1
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        "Exported,2024-01-01\ntime,temp\n",
+        "Station,Berlin\nSerial,A12\ntime,temp\n",
+        "Station,Berlin\nInterval,10\ntime,temp\n",
+        "Station,Berlin\n\ntime,temp\n",
+        "Station,Berlin\nSerial,A12\ntime,temp\nUTC,°C\n",
+        "time,temp\nUTC,Celsius\n",
+    ],
+    ids=range(6),
+)
+def test_the_header_is_found_among_other_lines_of_words(save, top):
+    found = rows(save(top + "2024-01-01,3.5\n2024-01-02,4\n"))
+    assert found == [{"time": "2024-01-01", "temp": 3.5}, {"time": "2024-01-02", "temp": 4}]
+
+
+@pytest.mark.parametrize(
+    ("top", "doubt"),
+    [
+        ("load,temp\n", None),
+        ("0,1\n", "line 1 holds numbers"),
+        ("2023,2024\n", "line 1 holds numbers"),
+        ("Station,Berlin\nload,temp\n", "lines 1 to 2 could each be the header, and line 1 is taken"),
+    ],
+    ids=range(4),
+)
+def test_a_doubtful_header_gets_a_warning(save, caplog, top, doubt):
+    assert len(rows(save(top + "7,3.5\n9,4\n"))) == 2
+    assert [doubt in line.reason for line in caplog.records] == ([True] if doubt else [])
 
 
 def test_a_type_may_change_late_in_a_long_file(save):

@@ -17,6 +17,7 @@ import pytest
 
 from stream_svdd.errors import UserError
 from stream_svdd.features.decoding import JsonDecoder
+from stream_svdd.features.roles import Roles
 from stream_svdd.features.table import Table
 from stream_svdd.files import read_events, read_tables
 from stream_svdd.training import train
@@ -106,6 +107,29 @@ def test_json_lines_are_flattened_and_keep_their_bytes(tmp_path):
     assert events(path) == lines
     assert list(table.columns) == ["id", "a.b[0]", "a.b[1]", "late"]
     np.testing.assert_array_equal(table.columns["a.b[1]"], [2, np.nan])
+
+
+@pytest.mark.parametrize("format", ["csv", "jsonl", "parquet"])
+@pytest.mark.parametrize(
+    "ids",
+    [[2**53, 2**53 + 1, -(2**53) - 1, 7, None], [8944500102198304826, 8944500102198304834]],
+    ids=range(2),
+)
+def test_long_ids_stay_distinct_entities(tmp_path, format, ids):
+    (path := tmp_path / f"a.{format}").write_bytes(
+        encoded(pd.DataFrame({"sim": ids, "a": 1}, dtype=object), format)
+    )
+    [table] = read_tables(path)
+    assert Roles(entity="sim").entities(table).tolist() == [id and str(id) for id in ids]
+    np.testing.assert_array_equal(table.compact().column("sim"), np.array(ids, np.float64))
+
+
+def test_so_do_padded_and_decimal_ones(tmp_path):
+    (tmp_path / "a.csv").write_text("sim,a\n08944500102198304826,1\n")
+    pq.write_table(pa.table({"sim": [Decimal(89445001021983048261)]}), tmp_path / "a.parquet")
+    for path in tmp_path.iterdir():
+        [table] = read_tables(path)
+        assert Roles(entity="sim").entities(table).tolist() == [str(json.loads(events(path)[0])["sim"])]
 
 
 def test_a_wanted_field_is_kept_however_few_rows_have_it(tmp_path):
