@@ -2,14 +2,16 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 
-from confluent_kafka import OFFSET_BEGINNING, KafkaError, Message, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from stream_svdd_topology.broker import clients, topics
 from stream_svdd_topology.settings import Settings
 
 NOW = -1
 """As ``since_ms``: Kafka's name for the end of a partition."""
+_LOOK_EVERY_S = 5.0
 
 
 def read(
@@ -25,8 +27,11 @@ def read(
         with clients.explained(f"read topic {topic!r}"):
             starts = [TopicPartition(topic, number, since_ms or OFFSET_BEGINNING) for number in unfinished]
             consumer.assign(consumer.offsets_for_times(starts, clients.TIMEOUT_S) if since_ms else starts)
-        heard_s = time.monotonic()
+        heard_s = looked_s = time.monotonic()
         while unfinished or idle_s is None or time.monotonic() - heard_s < idle_s:
+            if idle_s != 0 and time.monotonic() - looked_s > _LOOK_EVERY_S:
+                _take_up_added(consumer, topic)
+                looked_s = time.monotonic()
             for message in consumer.consume(1000, 0.05):
                 if (error := message.error()) is None:
                     yield message
@@ -37,3 +42,11 @@ def read(
                     raise clients.describe(f"read topic {topic!r}", error)
     finally:
         consumer.close()
+
+
+def _take_up_added(consumer: Consumer, topic: str) -> None:
+    """Only a group is told of new partitions. All that they hold came after the start."""
+    with suppress(KafkaException):  # the brokers are away, and a later look will do
+        numbers = consumer.list_topics(topic, timeout=1).topics[topic].partitions.keys()
+        if added := numbers - {place.partition for place in consumer.assignment()}:
+            consumer.incremental_assign([TopicPartition(topic, number, OFFSET_BEGINNING) for number in added])
