@@ -2,18 +2,16 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from itertools import repeat
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from stream_svdd.arrays import Ints
-from stream_svdd.features.cells import Cells, meaning
+from stream_svdd.features.cells import Cells, meaning, read_each
 from stream_svdd.features.fields import MAX_CATEGORIES, novelty
 
 UNSEEN, MISSING, WRONG_TYPE = -1, -2, -3
-_UNREAD = -4
 _MAX_COLUMNS = 32
 
 
@@ -29,7 +27,7 @@ class Category:
 
     @classmethod
     def fit(cls, name: str, cells: Cells, false_alarm_rate: float) -> Self:
-        seen = [value for cell in cells if (value := meaning(cell)) is not None]
+        seen = [value for value in read_each(meaning, cells) if value is not None]
         return cls.of_counts(name, Counter(seen), novelty(list(seen)) if seen else 1, false_alarm_rate)
 
     @classmethod
@@ -46,13 +44,9 @@ class Category:
     def codes(self, cells: Cells) -> Ints:
         """Each cell's place in ``values``, or ``UNSEEN``, ``MISSING`` or ``WRONG_TYPE``."""
         try:
-            codes = np.fromiter(map(self._texts.get, cells, repeat(_UNREAD)), np.int64, len(cells))
-            if len(rest := np.flatnonzero(codes == _UNREAD)):
-                read = map(lru_cache(None, typed=True)(self._code), cells[rest])
-                codes[rest] = np.fromiter(read, np.int64, len(rest))
-            return codes
-        except TypeError:  # a list or an object cannot be a key
-            return np.fromiter(map(self._code, cells), np.int64, len(cells))
+            return np.fromiter(map(self._texts.__getitem__, cells.tolist()), np.int64, len(cells))
+        except (KeyError, TypeError):
+            return np.array(read_each(self._code, cells), np.int64)
 
     def spelled(self, code: int) -> str | float | bool | None:
         """The value behind a column, as an event would have it."""
@@ -75,9 +69,9 @@ class Category:
         return {value: place for place, value in enumerate(self.values)}
 
     @cached_property
-    def _texts(self) -> dict[str, int]:
+    def _texts(self) -> dict[str | None, int]:
         """The usual cells. Numbers are left out, since as a key ``True`` is the same as 1."""
-        return {value: self._code(value) for value in self.values if isinstance(value, str)}
+        return {value: self._code(value) for value in (*self.values, None) if not isinstance(value, float)}
 
     @cached_property
     def _types(self) -> set[type]:

@@ -1,18 +1,25 @@
 """What one value of a field means, whichever way the producer spelled it."""
 
 import math
-from typing import Any, TypeAlias
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stream_svdd.arrays import Floats
 
+T = TypeVar("T")
 Cells: TypeAlias = NDArray[Any]
 """One field over many rows: float64 with NaN for missing, or JSON values as objects."""
 
 MAX_TEXT = 200
 """Only this many characters of a text tell categories apart."""
+
+# Wider than what float() takes. It spares most text an exception, whose message would quote it whole.
+_LIKE_NUMBER = re.compile(r"\s*+[-+]?(?:[\d._]++(?:e[-+]?[\d_]++)?|inf(?:inity)?|nan)\s*+", re.IGNORECASE)
 
 
 def meaning(cell: object) -> float | str | None:
@@ -25,6 +32,8 @@ def meaning(cell: object) -> float | str | None:
         return "true" if cell else "false"
     if not isinstance(cell, str | int | float) or cell == "":
         return None
+    if isinstance(cell, str) and not _LIKE_NUMBER.fullmatch(cell):
+        return str(cell)[:MAX_TEXT]
     try:
         number = float(cell)
     except ValueError:
@@ -32,6 +41,18 @@ def meaning(cell: object) -> float | str | None:
     except OverflowError:
         return math.inf if int(cell) > 0 else -math.inf
     return None if math.isnan(number) else number
+
+
+def read_each(read: Callable[[Any], T], cells: Cells) -> list[T]:
+    """Apply ``read`` to a column, once for each different cell.
+
+    >>> read_each(meaning, objects(["eu", True, 1, "eu"]))
+    ['eu', 'true', 1.0, 'eu']
+    """
+    try:
+        return list(map(lru_cache(None, typed=True)(read), cells.tolist()))
+    except TypeError:  # a list or an object cannot be a key
+        return list(map(read, cells))
 
 
 def to_numbers(cells: Cells) -> tuple[Floats, int]:
@@ -46,7 +67,7 @@ def to_numbers(cells: Cells) -> tuple[Floats, int]:
 
 def plain(cells: Cells) -> Cells:
     """The column as floats if it has nothing but numbers and nulls, and otherwise as it is."""
-    if cells.dtype != object or set(map(type, cells)) <= {int, float, type(None)}:
+    if cells.dtype != object or {int, float, type(None)}.issuperset(map(type, cells)):
         return to_numbers(cells)[0]
     return cells
 
@@ -55,7 +76,11 @@ def compact(cells: Cells) -> Cells:
     """Keep a column's meaning in as little memory as it needs, since windows hold many of them."""
     if (cells := plain(cells)).dtype != object:
         return cells
-    return objects([cell if isinstance(cell, bool) else meaning(cell) for cell in cells])
+    return objects(read_each(_compact, cells))
+
+
+def _compact(cell: object) -> float | str | None:
+    return cell if isinstance(cell, bool) else meaning(cell)
 
 
 def present(cells: Cells) -> Cells:

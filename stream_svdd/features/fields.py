@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stream_svdd.arrays import Floats
-from stream_svdd.features.cells import Cells, meaning, present, to_numbers
+from stream_svdd.features.cells import Cells, meaning, present, read_each, to_numbers
 from stream_svdd.features.derived import CALENDAR, TEMPORAL, is_derived
 from stream_svdd.features.table import Table
 
@@ -54,7 +54,7 @@ def find_fields(table: Table, types: Mapping[str, str] | None = None) -> Fields:
             if reason is None:
                 fields.numbers.append(name)
         else:
-            reason = _fault_of_texts([meaning(value) for value in values])
+            reason = _fault_of_texts(read_each(meaning, values))
             if reason is None:
                 fields.categories.append(name)
         if reason is not None:

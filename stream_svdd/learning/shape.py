@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_svdd.arrays import Ints
 from stream_svdd.detector import Detector
-from stream_svdd.features.cells import Cells
+from stream_svdd.features.cells import Cells, read_each
 from stream_svdd.features.derived import is_derived
 from stream_svdd.features.table import Table
 
@@ -62,5 +62,8 @@ def latest_shape(table: Table) -> tuple[Table, int]:
 def _types(cells: Cells) -> Ints:
     if cells.dtype != object:
         return np.where(np.isnan(cells), _MISSING, _NUMBER)
-    kinds = (_MISSING if c is None or c != c else _NUMBER if isinstance(c, float) else _TEXT for c in cells)
-    return np.fromiter(kinds, np.int64, len(cells))
+    return np.array(read_each(_type, cells), np.int64)
+
+
+def _type(cell: object) -> int:
+    return _MISSING if cell is None or cell != cell else _NUMBER if isinstance(cell, float) else _TEXT

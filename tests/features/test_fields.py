@@ -6,8 +6,11 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from stream_svdd.errors import UserError
+from stream_svdd.features.cells import meaning
 from stream_svdd.features.fields import find_fields
 from stream_svdd.training import train
 from tests.traffic import baseline, reasons, score, table
@@ -170,3 +173,14 @@ def test_a_name_that_is_not_a_field_gets_the_nearest_real_one():
 def test_rows_with_nothing_to_learn_say_why():
     with pytest.raises(UserError, match="'id' is an identifier"):
         train(table([{"id": number} for number in range(100)]))
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.from_regex(r"\A[ \u2003]?[-+]?([0-9٣._]{0,5}([eE][-+]?[0-9_]{0,3})?|[iI]nf(inity)?|NaN)[\nx]?\Z"))
+def test_text_means_a_number_whenever_python_reads_it_as_one(text):
+    try:
+        number = float(text)
+    except ValueError:
+        assert meaning(text) == (text or None)
+    else:
+        assert meaning(text) == (None if np.isnan(number) else number)
