@@ -1,5 +1,6 @@
 """A table to the points that a model sees."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -87,8 +88,8 @@ class Encoder:
             codes = category.codes(table.column(category.name))
             if count := int(np.count_nonzero(codes == WRONG_TYPE)):
                 wrong[category.name] = count
-            parts.append(vectors[codes])
-        return (np.hstack(parts) if self.categories else parts[0]), wrong
+            parts.append(vectors.take(codes, axis=0))
+        return (np.concatenate(parts, axis=1) if self.categories else parts[0]), wrong
 
     @cached_property
     def _vectors(self) -> list[Points]:
@@ -122,6 +123,8 @@ def _weights(numbers: list[str], scaler: Scaler) -> Points:
 
 def read_numbers(table: Table, names: list[str]) -> tuple[Floats, dict[str, int]]:
     """These fields as an ``(n, len(names))`` array, and the count of wrong types in each that has any."""
+    with suppress(ValueError, TypeError, OverflowError):
+        return np.array(list(map(table.column, names)), np.float64).reshape(len(names), table.rows).T, {}
     values = np.empty((len(names), table.rows))
     wrong: dict[str, int] = {}
     for index, name in enumerate(names):

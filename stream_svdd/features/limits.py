@@ -1,7 +1,9 @@
 """What one event may hold. The limits are checked on its bytes, before anything is built from them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import repeat
+from operator import sub
 
 import numpy as np
 
@@ -18,21 +20,26 @@ _STEPS = bytes(1 if byte in b"[{" else 255 if byte in b"]}" else 0 for byte in r
 
 def broken(values: Sequence[bytes | None]) -> dict[int, str]:
     """The limit that each value is past, by position."""
-    if max(map(len, filter(None, values)), default=0) <= _SHORT:
+    if _plainly_within(list(filter(None, values))):
         return {}
-    return {
-        position: fault
-        for position, value in enumerate(values)
-        if value and len(value) > _SHORT and (fault := _fault(value))
-    }
+    return {position: fault for position, value in enumerate(values) if value and (fault := _fault(value))}
+
+
+def _plainly_within(values: list[bytes]) -> bool:
+    """Whether all are short, or have so few brackets that there is no need to tell them from text."""
+    longest = max(map(len, values), default=0)
+    if not _SHORT < longest <= MAX_VALUES:
+        return longest <= _SHORT
+    rest: Iterable[bytes] = values
+    for bracket in (b"[", b"{"):  # replace() finds a rare byte much faster than count()
+        rest = map(bytes.replace, rest, repeat(bracket), repeat(b""), repeat(MAX_NESTING + 1))
+    return bool(max(map(sub, map(len, values), map(len, rest))) <= MAX_NESTING)
 
 
 def _fault(value: bytes) -> str | None:
     if len(value) > MAX_BYTES:
         return f"over the limit of {MAX_BYTES} bytes"
-    # replace() finds a rare byte much faster than count().
-    openings = len(value) - len(value.replace(b"[", b"", MAX_NESTING + 1).replace(b"{", b"", MAX_NESTING + 1))
-    if len(value) <= MAX_VALUES and openings <= MAX_NESTING:
+    if len(value) <= _SHORT or _plainly_within([value]):
         return None
     # A value has at most two strings, its name and itself, and follows a comma or an opening bracket.
     bare, strings = _STRING.subn(b"", value, count=2 * MAX_VALUES + 1)

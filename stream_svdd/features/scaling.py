@@ -1,11 +1,13 @@
 """Numbers in the user's units to comparable model units, and back."""
 
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from stream_svdd.arrays import Arrays, Floats, Points
+from stream_svdd.models.blocks import blockwise
 
 LIMIT = 1e8
 """No scaled value is larger, so squares stay finite in float32."""
@@ -17,6 +19,7 @@ _EVENING = 0.4
 _LEAST_SIDE = 0.01
 _LARGEST = 1e300  # leaves room to subtract
 _KNEE = 1.4
+_BLOCK_CELLS = 16_000
 
 
 @dataclass(frozen=True)
@@ -54,10 +57,7 @@ class Scaler:
         return cls(centre, spread, below, above, np.full(len(columns), knee))
 
     def transform(self, numbers: Floats) -> Points:
-        with np.errstate(over="ignore"):
-            units = ((numbers - self.centre) / self.spread).clip(-_LARGEST, _LARGEST)
-        units = _even_out(units, self.below, self.above, self._shift)
-        return _bend(units, self.knee, np.log1p).astype(np.float32, order="C")
+        return blockwise(self._transform, numbers, max(_BLOCK_CELLS // max(len(self.centre), 1), 32))
 
     def inverse(self, points: Points) -> Floats:
         shift = self._shift
@@ -71,7 +71,13 @@ class Scaler:
         """The keyword arguments that rebuild this scaler."""
         return asdict(self)
 
-    @property
+    def _transform(self, numbers: Floats) -> Points:
+        with np.errstate(over="ignore"):
+            units = ((numbers - self.centre) / self.spread).clip(-_LARGEST, _LARGEST)
+        units = _even_out(units, self.below, self.above, self._shift)
+        return _bend(units, self.knee, np.log1p).astype(np.float32, order="C")
+
+    @cached_property
     def _shift(self) -> Floats:
         return _EVENING * (self.above - self.below) / 2
 
@@ -98,7 +104,8 @@ def _even_out(units: Floats, below: Floats, above: Floats, shift: Floats) -> Flo
 
 def _bend(units: Floats, knee: Floats, curve: np.ufunc) -> Floats:
     """Pass whatever lies beyond ``±knee`` through ``curve``, in place."""
-    columns, rows = np.divmod(np.flatnonzero((np.abs(units) > knee).T), len(units))
-    far = units[rows, columns]
-    units[rows, columns] = np.copysign(knee[columns] + curve(np.abs(far) - knee[columns]), far)
+    if np.count_nonzero(beyond := np.abs(units) > knee):
+        columns, rows = np.divmod(np.flatnonzero(beyond.T), len(units))
+        far = units[rows, columns]
+        units[rows, columns] = np.copysign(knee[columns] + curve(np.abs(far) - knee[columns]), far)
     return units

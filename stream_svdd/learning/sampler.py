@@ -34,10 +34,12 @@ class Sampler:
             return batch.offsets, 1.0
         share = 1.0 if scores is None else self._share(batch, wall_s)
         scores = np.full(count, np.nan) if scores is None else scores
-        alerts = np.flatnonzero(scores > 1)
         times = np.empty(count)
-        times[alerts] = batch.times_ms(alerts)
+        if len(alerts := np.flatnonzero(scores > 1)):
+            times[alerts] = batch.times_ms(alerts)
         self._counted.append((batch.partitions, batch.offsets, scores, times))
+        if share == 1:
+            return np.arange(count), share
         return np.flatnonzero(_lottery(batch.partitions, batch.offsets) < share), share
 
     def keep(self, batch: Batch, rows: Ints, fields: Table, share: float, scores: Floats | None) -> None:

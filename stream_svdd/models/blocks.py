@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_svdd.arrays import Points
 
-
-def blockwise(function: Callable[[Points], NDArray[Any]], points: Points, rows: int) -> NDArray[Any]:
+def blockwise(function: Callable[[Any], NDArray[Any]], points: NDArray[Any], rows: int) -> NDArray[Any]:
     """Apply a row-by-row ``function`` to ``rows`` points at a time, so that its arrays stay in the cache."""
-    return np.concatenate([function(points[at : at + rows]) for at in range(0, max(len(points), 1), rows)])
+    if len(points) <= rows:
+        return function(points)
+    return np.concatenate([function(points[at : at + rows]) for at in range(0, len(points), rows)])
