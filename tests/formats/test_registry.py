@@ -103,6 +103,6 @@ def test_a_missing_extra_is_named(judged, registry, writers, monkeypatch, kind):
     value = getattr(writers, kind)()(SPIKE)
     monkeypatch.delitem(sys.modules, f"stream_svdd_topology.formats.{kind}", raising=False)
     monkeypatch.delattr(f"stream_svdd_topology.formats.{kind}", raising=False)
-    monkeypatch.setitem(sys.modules, f"confluent_kafka.schema_registry.{kind}", None)
+    monkeypatch.setitem(sys.modules, {"avro": "fastavro", "protobuf": "google.protobuf"}[kind], None)
     with pytest.raises(UserError, match=f"its '{kind}' extra"):
         judged([value], registry)

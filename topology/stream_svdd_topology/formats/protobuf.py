@@ -8,9 +8,9 @@ from io import BytesIO
 from operator import attrgetter, methodcaller
 from typing import Any
 
+import confluent_kafka.schema_registry.protobuf  # noqa: F401 (it registers the standard .proto files)
 import msgspec
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
-from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer
 from confluent_kafka.schema_registry.serde import SchemaId
 from google.protobuf import descriptor_pool, json_format
 from google.protobuf.descriptor import Descriptor, FieldDescriptor, FileDescriptor
@@ -41,22 +41,21 @@ def reader(schema: Schema, client: SchemaRegistryClient) -> Callable[[bytes], by
         kind: Any = file
         for index in indexes:
             kind = list(kind.message_types_by_name.values() if kind is file else kind.nested_types)[index]
-        return ProtobufDeserializer(GetMessageClass(kind)), converters[kind]
+        return GetMessageClass(kind).FromString, converters[kind]
+
+    def indexed(value: bytes) -> tuple[tuple[Any, Convert], bytes]:
+        header = SchemaId("PROTOBUF")
+        body = header.from_bytes(BytesIO(value)).read()
+        if min(indexes := header.message_indexes or [0]) < 0:
+            raise IndexError("a message's index is negative")
+        return at(*indexes), body
 
     def read(value: bytes) -> bytes:
-        deserialise, convert = at(0) if value[5] == 0 else at(*_indexes(value))
-        return to_json(convert(deserialise(value)))
+        # The first message of a file has a single zero in place of its indexes.
+        (parse, convert), body = (at(0), value[6:]) if value[5] == 0 else indexed(value)
+        return to_json(convert(parse(body)))
 
     return read
-
-
-def _indexes(value: bytes) -> list[int]:
-    """The way to a record's message among those that its file declares."""
-    header = SchemaId("PROTOBUF")
-    header.from_bytes(BytesIO(value))
-    if min(indexes := header.message_indexes or [0]) < 0:
-        raise IndexError("a message's index is negative")
-    return indexes
 
 
 def _parse(name: str, schema: Schema) -> FileDescriptorProto:
@@ -114,7 +113,7 @@ class _Converters(dict[Descriptor, Convert]):
                     cells[place] = change(cells[place])
             return record(*cells)
 
-        return convert
+        return convert if optional or converted else lambda message: record(*values(message))
 
     def _field(self, field: FieldDescriptor) -> Convert | None:
         if field.message_type and field.message_type.GetOptions().map_entry:
