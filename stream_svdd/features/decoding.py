@@ -91,6 +91,8 @@ class JsonDecoder:
         return Decoded(self._tabulate(parsed.events), parsed.positions, parsed.rejects, parsed.repaired)
 
     def _tabulate(self, events: list[Any]) -> Table:
+        if self._wanted is not None and not self._keys:
+            return Table({}, len(events))
         if not self._structs:
             return Table.of_records(events, self._wanted)
         rows, width = len(events), len(self._keys)

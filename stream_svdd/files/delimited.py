@@ -17,7 +17,8 @@ from stream_svdd.files.layout import Layout, find_layout
 from stream_svdd.files.spelling import Spelling
 
 _CHUNK_BYTES = 1 << 20
-_COLUMN_BYTES = 2048  # a column has a fixed cost in each chunk, so a wide file takes larger ones
+_COLUMN_BYTES = 8192  # a column has a fixed cost in each chunk, so a wide file takes larger ones
+_WIDEST_CHUNK_BYTES = 8 << 20  # Arrow reads many chunks ahead
 _TOP_LINES = 100
 _TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 
@@ -54,7 +55,7 @@ def _batches(path: Path, layout: Layout) -> Iterator[pa.RecordBatch]:
         path,
         pyarrow.csv.ReadOptions(
             use_threads=False,
-            block_size=max(_CHUNK_BYTES, _COLUMN_BYTES * len(layout.names)),
+            block_size=max(_CHUNK_BYTES, min(_COLUMN_BYTES * len(layout.names), _WIDEST_CHUNK_BYTES)),
             skip_rows=layout.lines_above,
             column_names=layout.names,
         ),

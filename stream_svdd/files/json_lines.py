@@ -3,12 +3,15 @@
 import io
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import compress
 
 from stream_svdd.errors import UserError
 from stream_svdd.features.decoding import Decoded, JsonDecoder
 from stream_svdd.features.table import Table
 
 CHUNK_BYTES = 1 << 20
+_decoder = lru_cache(1)(JsonDecoder)
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Lines:
         return [repaired.get(position, value) for position, value in enumerate(self.values)]
 
     def _decode(self, wanted: Collection[str] | None) -> Decoded:
-        decoded = JsonDecoder(wanted).decode(self.values)
+        decoded = _decoder(None if wanted is None else tuple(wanted)).decode(self.values)
         for position, reason in decoded.rejects.items():
             raise UserError(
                 f"line {self.numbers[position]} is {reason}; JSON Lines has one object on each line"
@@ -38,7 +41,7 @@ def chunks(stream: io.BufferedIOBase) -> Iterator[Lines]:
     seen = 0
     while block := stream.read1(CHUNK_BYTES):
         lines = (block if block.endswith(b"\n") else block + stream.readline()).splitlines()
-        numbers = [number for number, line in enumerate(lines, seen + 1) if line.strip()]
-        if numbers:
-            yield Lines([lines[number - seen - 1] for number in numbers], numbers)
+        if values := list(filter(bytes.strip, lines)):
+            numbers = range(seen + 1, seen + len(lines) + 1)
+            yield Lines(values, list(compress(numbers, map(bytes.strip, lines))))
         seen += len(lines)

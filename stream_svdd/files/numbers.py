@@ -1,12 +1,12 @@
 """Numbers as a spreadsheet shows them, respelled as JSON has them."""
 
 import re
-from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from stream_svdd.errors import UserError
+from stream_svdd.files.columns import as_floats
 
 _GAP = r"[\p{Zs}'’]"
 
@@ -30,6 +30,7 @@ _IP_ADDRESS = r"^((25[0-5]|2[0-4]\d|1\d\d)\.){3}\d+$"
 # 3G and 4xx are names, so without a space only the commonest units count.
 _UNIT = re.compile(r"\d(\s[^\W\d][^\s\d]{0,7}|\s?°[CF]?|ms|kg|[kKMG]B)$")
 _SAMPLE = 200
+_LONGEST = 400
 
 
 class NumberSpelling:
@@ -50,7 +51,7 @@ class NumberSpelling:
             if name not in self._marks:
                 present = cells.drop_null()
                 sample = present[:: 1 + len(present) // _SAMPLE].unique()
-                if _holds_numbers(sample, unit := _unit(sample)):
+                if _may_hold_numbers(sample) and _holds_numbers(sample, unit := _unit(sample)):
                     self._marks[name], self._units[name] = None, unit
         bare = {name: _bare(columns[name], unit) for name, unit in self._units.items()}
         marked = {name: _marked(bare[name]) for name, mark in self._marks.items() if mark is None}
@@ -88,6 +89,15 @@ class NumberSpelling:
         return pc.if_else(fits, pc.replace_substring(digits, ",", "."), written)
 
 
+def _may_hold_numbers(sample: pa.Array) -> bool:
+    """A quick look, since a column of text is tried again in every chunk."""
+    return (
+        2 * sum(len(text) <= _LONGEST and not text[:1].isalpha() for text in sample.to_pylist())
+        >= len(sample)
+        > 0
+    )
+
+
 def _unit(sample: pa.Array) -> str:
     """The one unit that follows these numbers, if there is one."""
     units = {found[1] for text in sample.to_pylist() if (found := _UNIT.search(text))}
@@ -102,8 +112,7 @@ def _holds_numbers(sample: pa.Array, unit: str) -> bool:
 
 def _bare(cells: pa.Array, unit: str) -> pa.Array:
     """Without currency signs and the like. Plain numbers come back as the very same array."""
-    with suppress(pa.ArrowInvalid):
-        cells.cast(pa.float64())
+    if as_floats(cells) is not None:
         return cells
     if unit:
         cells = pc.replace_substring(cells, unit, "")

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from stream_svdd.files.columns import Typed
 
 _CHUNK_CELLS = 1 << 19
+_CELL_BYTES = 32  # a long text counts as many cells
 _ROW_LABELS = "__index_level_"  # where pandas keeps those of a filtered frame
 
 
@@ -30,7 +31,8 @@ def _chunk_rows(metadata: pq.FileMetaData) -> int:
     """The schema does not tell how long the lists are, so count the values of the largest row group."""
     group = max(map(metadata.row_group, range(metadata.num_row_groups)), key=lambda group: group.num_rows)
     cells = sum(group.column(index).num_values for index in range(group.num_columns))
-    return max(1, int(_CHUNK_CELLS * group.num_rows // max(1, cells)))
+    cells = max(cells, group.total_byte_size // _CELL_BYTES, 1)
+    return max(1, int(_CHUNK_CELLS * group.num_rows // cells))
 
 
 def _plain(column: pa.Array) -> pa.Array:

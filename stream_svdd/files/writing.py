@@ -65,7 +65,7 @@ def _writer(
 
 
 def _json_lines(table: pa.Table) -> bytes:
-    columns = dict(zip(table.column_names, table.columns, strict=True))
+    columns = {name: table[name].combine_chunks() for name in table.column_names}
     return b"\n".join([*Typed(columns, table.num_rows).events(), b""])
 
 

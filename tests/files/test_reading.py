@@ -187,11 +187,11 @@ def test_parquet_types_become_those_of_json(tmp_path):
 
 @pytest.mark.parametrize("format", ["csv", "jsonl", "parquet"])
 def test_wide_rows_come_in_shorter_chunks(tmp_path, format):
-    wide = pd.DataFrame(np.ones((1500, 400), int) * 100).add_prefix("x")
+    wide = pd.DataFrame(np.ones((3000, 400), int) * 100).add_prefix("x")
     (path := tmp_path / f"a.{format}").write_bytes(encoded(wide, format))
     sizes = [table.rows for table in read_tables(path)]
-    assert sum(sizes) == 1500
-    assert max(sizes) * 400 <= 2**19
+    assert sum(sizes) == 3000
+    assert max(sizes) * 400 <= 2**20
 
 
 @pytest.mark.parametrize(
