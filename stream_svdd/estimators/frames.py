@@ -42,9 +42,11 @@ def choose_fields(data: Any, table: Table) -> Fields:
 
 
 def _columns(data: Any) -> Iterator[Cells]:
-    if is_frame(data):
-        return (_cells(np.asarray(data[name])) for name in data.columns)
-    return iter(np.asarray(data, np.float64).T) if data.dtype.kind in "biuf" else map(_cells, data.T)
+    if not is_frame(data):
+        return iter(np.asarray(data, np.float64).T) if data.dtype.kind in "biuf" else map(_cells, data.T)
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in set(data.dtypes)):
+        return iter(np.asarray(data, np.float64).T)  # pandas is slow to hand out each column
+    return (_cells(np.asarray(data[name])) for name in data.columns)
 
 
 def _cells(column: NDArray[Any]) -> Cells:

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from decimal import Decimal
 from enum import Enum
+from itertools import chain, repeat
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from stream_svdd.errors import UserError
-from stream_svdd.features.cells import objects
 from stream_svdd.features.table import Table
 
 SCALARS = frozenset({bool, int, float, str, type(None)})
@@ -17,12 +18,24 @@ SCALARS = frozenset({bool, int, float, str, type(None)})
 
 def tabulate(records: Iterable[Mapping[Any, Any]], names: list[str]) -> Table:
     """The named fields of these records, to be scored."""
-    copies = list(map(plain_record, records))
-    if any("." in name or "[" in name for name in names):
-        return Table.of_records(copies, names)
+    given: Any = (
+        records if type(records) is list and _are_plain(records) else list(map(plain_record, records))
+    )
+    if "." in (joined := "".join(names)) or "[" in joined:
+        return Table.of_records(given, names)
     # Flat fields fit in one array, which spares a single record the cost of a search for each.
-    cells = objects([record.get(name) for record in copies for name in names]).reshape(-1, len(names))
-    return Table(dict(zip(names, cells.T, strict=True)), len(copies))
+    cells = chain.from_iterable(map(map, map(attrgetter("get"), given), repeat(names)))
+    block = np.fromiter(cells, object, len(given) * len(names)).reshape(-1, len(names))
+    return Table(dict(zip(names, block.T, strict=True)), len(given))
+
+
+def _are_plain(records: list[Any]) -> bool:
+    """Whether all are flat dicts of JSON's own types."""
+    return (
+        {dict}.issuperset(map(type, records))
+        and SCALARS.issuperset(map(type, chain.from_iterable(map(dict.values, records))))
+        and {str}.issuperset(map(type, chain.from_iterable(records)))
+    )
 
 
 def plain_record(record: Mapping[Any, Any]) -> dict[str, Any]:
@@ -33,12 +46,8 @@ def plain_record(record: Mapping[Any, Any]) -> dict[str, Any]:
     """
     if not isinstance(record, Mapping):
         raise UserError(f"a record must be a dict, and got a {type(record).__name__}")
-    if (
-        type(record) is dict
-        and SCALARS.issuperset(map(type, record.values()))
-        and {str}.issuperset(map(type, record))
-    ):
-        return record.copy()
+    if _are_plain([record]):
+        return dict(record)
     return {str(key): plain(value) for key, value in record.items()}
 
 

@@ -26,8 +26,9 @@ class Prototypes:
         unknown = np.isnan(points)
         known, zeroed = (~unknown).astype(np.float32), np.nan_to_num(points)
         centres = zeroed[rng.permutation(len(points))[:_COUNT]]
+        factors = _factors(zeroed, unknown)
         for _ in range(_ROUNDS):
-            nearest = _gaps(_terms(centres), zeroed, unknown).argmin(axis=0)
+            nearest = (_terms(centres) @ factors).argmin(axis=0)
             members = np.eye(len(centres), dtype=np.float32)[nearest]
             counts = members.T @ known
             centres = np.where(counts > 0, members.T @ zeroed / np.maximum(counts, 1), centres)
@@ -39,12 +40,12 @@ class Prototypes:
 
     def fill(self, points: Points, unknown: Mask) -> Points:
         """Take unknown values from the nearest centre; a mean could fall between two clusters."""
-        nearest = _gaps(self._terms, points, unknown).argmin(axis=0)
+        nearest = (self._terms @ _factors(points, unknown)).argmin(axis=0)
         return np.where(unknown, self.centres[nearest], points)
 
     def weights(self, points: Points, unknown: Mask) -> Points:
         """How likely each centre is to be each row's own, up to a factor for each row."""
-        weights = _gaps(self._terms, points, unknown)
+        weights = self._terms @ _factors(points, unknown)
         weights -= weights.min(axis=0)
         weights *= -0.5 / self.variance
         np.exp(weights.clip(-60, 0, out=weights), out=weights)
@@ -75,7 +76,6 @@ def _terms(centres: Points) -> Points:
     return np.hstack([-2 * centres, centres**2])
 
 
-def _gaps(terms: Points, points: Points, unknown: Mask) -> Points:
-    """Squared distances over the known columns, less a constant for each point; a row for each centre."""
-    gaps: Points = terms @ np.concatenate([np.where(unknown, 0, points), ~unknown], 1, dtype=np.float32).T
-    return gaps
+def _factors(points: Points, unknown: Mask) -> Points:
+    """``_terms`` times this is the squared distance over known columns, less a constant for each point."""
+    return np.concatenate([np.where(unknown, 0, points), ~unknown], 1, dtype=np.float32).T

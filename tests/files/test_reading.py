@@ -185,6 +185,19 @@ def test_parquet_types_become_those_of_json(tmp_path):
     assert {table.columns[name].dtype.name for name in numbers} == {"float64"}
 
 
+@pytest.mark.parametrize("wanted", [None, ["vector[1]", "at.tags[0]", "ragged[1]"]])
+def test_nested_parquet_columns_give_the_fields_of_their_events(tmp_path, wanted):
+    rows = [
+        {"vector": [n, 0.5], "at": {"tags": ['a"\n', "b"], "load": n}, "ragged": [7] * n, "none": []}
+        for n in range(3)
+    ]
+    pq.write_table(pa.Table.from_pylist(rows), path := tmp_path / "a.parquet")
+    assert list(map(json.loads, next(read_events(path)))) == rows
+    np.testing.assert_equal(
+        next(read_tables(path, wanted)).compact().columns, Table.of_records(rows, wanted).compact().columns
+    )
+
+
 @pytest.mark.parametrize("format", ["csv", "jsonl", "parquet"])
 def test_wide_rows_come_in_shorter_chunks(tmp_path, format):
     wide = pd.DataFrame(np.ones((3000, 400), int) * 100).add_prefix("x")
