@@ -9,8 +9,7 @@ from confluent_kafka import Message
 from stream_svdd.features.cells import MAX_TEXT
 from stream_svdd.features.table import Table
 from stream_svdd.training import train
-from stream_svdd_topology.broker import reading
-from stream_svdd_topology.operations.evidence import alerted_events
+from stream_svdd_topology.operations import evidence
 from stream_svdd_topology.settings import Settings
 from stream_svdd_topology.worker import metrics
 from stream_svdd_topology.worker.judge import Judge
@@ -97,15 +96,12 @@ def test_half_an_emoji_does_not_cost_its_event(detector, settings, text, kept):
     assert alert["event"] == SPIKE | {"note": kept, "user": {kept: 1}}
 
 
-def test_feedback_on_an_incident_leaves_out_other_detectors_alerts(monkeypatch):
+def test_feedback_on_an_incident_leaves_out_other_detectors_alerts():
     source = {"partition": 0, "offset": 5}
     alerts = [
         record(event={"id": f"{name}:events:0:5:7", "source": source, "event": {"by": name}})
         for name in ("pumps", "pumps-2", "fans")
     ]
-    monkeypatch.setattr(reading, "read", lambda *_, **__: iter(alerts))
-    subject, ranges = "pumps:incident:0:1:7", [SimpleNamespace(partition=0, first=1, last=9)]
-    ledger = SimpleNamespace(
-        incidents={subject: SimpleNamespace(ranges=ranges)}, checkpoint=None, active=None
-    )
-    assert alerted_events(Settings(name="pumps"), subject, ledger).column("by").tolist() == ["pumps"]
+    incident = SimpleNamespace(ranges=[SimpleNamespace(partition=0, first=1, last=9)])
+    found = evidence._alerts(alerts, "pumps:incident:0:1:7", incident)
+    assert [alert.id for alert in found] == ["pumps:events:0:5:7"]

@@ -19,6 +19,7 @@ from stream_svdd_topology.broker.ledger import Ledger
 from stream_svdd_topology.broker.outbox import Outbox
 from stream_svdd_topology.broker.records import FREEZE, MARK, PIN
 from stream_svdd_topology.operations.evidence import alerted_events
+from stream_svdd_topology.operations.stretches import Extent, Stretches
 from stream_svdd_topology.settings import Settings
 
 MOST_MARKS = 200
@@ -37,6 +38,7 @@ class Operator:
             topics.require(self.admin, needed)
         self._record_bytes = topics.ensure(self.admin, needed)
         self.ledger = Ledger(settings, self.admin, with_state=True)
+        self.input = Extent(self.admin, settings.input)
 
     def __enter__(self) -> Self:
         self.ledger.catch_up()
@@ -84,8 +86,9 @@ class Operator:
         self._write(control=[(PIN, None)])
         return "No model is pinned."
 
-    def roll_back(self) -> str:
-        serving, history = self._manifest(None), self.ledger.catalog.history
+    def roll_back(self, version: int | None = None) -> str:
+        """Naming the version makes it safe to repeat, and safe from a swap in the meantime."""
+        serving, history = self._manifest(version), self.ledger.catalog.history
         earlier = [manifest for manifest in history[history.index(serving) + 1 :] if not manifest.withdrawn]
         if not earlier:
             raise UserError(f"there is no model before {serving.version} to go back to")
@@ -100,8 +103,8 @@ class Operator:
         marks = self.ledger.marks.values()
         return [{"id": mark.subject, "mark": mark.kind, "made": _iso(mark.made_ms)} for mark in marks]
 
-    def mark(self, kind: Literal["normal", "outlier"], subject: str) -> str:
-        events = alerted_events(self.settings, subject, self.ledger)
+    def mark(self, kind: Literal["normal", "outlier"], subject: str, place: Stretches | None = None) -> str:
+        events = alerted_events(self.settings, self.admin, self.ledger, subject, place)
         return self._add(Mark(kind=kind, subject=subject, events=events))
 
     def drop(self, start: str, end: str) -> str:
