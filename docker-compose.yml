@@ -1,4 +1,4 @@
-# Apache Kafka on localhost:9092, workers and a demo feed. See docs/deployment.md.
+# Apache Kafka on localhost:9092, workers, the console and a demo feed. See docs/deployment.md.
 name: stream-svdd
 
 x-stream-svdd: &stream-svdd
@@ -49,6 +49,19 @@ services:
     ports:
       - 127.0.0.1::6066 # any free port, so that there can be several workers
     stop_grace_period: 15s
+
+  # On localhost:6067. A container has to listen beyond loopback, so it makes itself a token:
+  #   docker compose exec console cat token
+  console:
+    <<: *stream-svdd
+    entrypoint: [sh, -ec]
+    command:
+      - |
+        umask 077
+        test -s token || python -c 'import secrets; print(secrets.token_urlsafe())' > token
+        exec stream-svdd console --http 0.0.0.0:6066 --token-file token
+    ports:
+      - 127.0.0.1:6067:6066 # the port that the image's health check asks
 
   # NASA's Shuttle data, which comes with River, without its labels. It starts over when it ends.
   feed:

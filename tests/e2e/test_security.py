@@ -7,6 +7,7 @@ import pytest
 from stream_svdd.errors import UserError
 from stream_svdd_topology.broker import clients, topics
 from stream_svdd_topology.settings import Settings
+from tests.e2e import consoles
 from tests.e2e.harness import PATIENCE_S, SPIKE, baseline, wait_until
 from tests.e2e.operating import attempt, command, mistake
 from tests.e2e.secured import PASSWORD, WAYS, secured_kafka
@@ -48,6 +49,12 @@ def documented(site, *who):
 
 def settings_of(site, **given):
     return Settings(name=site.name, input=site.input, output=site.output, **given)
+
+
+def login(cluster, user):
+    return *(
+        flag.removeprefix("-X") for flag in cluster.flags("PLAIN", user)[2:]
+    ), f"sasl.password={PASSWORD}"
 
 
 def last_words(worker):
@@ -119,10 +126,7 @@ def test_a_worker_needs_the_documented_acls_and_no_others(site, cluster):
     assert len(site.rejects()) == 2
     assert site.records(f"{site.name}.state")
 
-    login = tuple(flag.removeprefix("-X") for flag in flags[2:])
-    settings = settings_of(
-        site, brokers=cluster.addresses["SASL"], kafka=(*login, f"sasl.password={PASSWORD}")
-    )
+    settings = settings_of(site, brokers=cluster.addresses["SASL"], kafka=login(cluster, "limited"))
     admin = clients.admin(settings)
     for right in rights:
         _, resource, name = right
@@ -157,6 +161,20 @@ def test_each_command_needs_its_documented_acls_and_no_others(site, cluster, bas
             cluster.grant([other for other in rights if other != right])
             line = mistake(site, *arguments, *flags)
             assert re.search("authorization failed|may see", line, re.IGNORECASE), (right, line)
+
+
+def test_the_console_needs_no_more_than_its_documented_acls(site, cluster):
+    settings = settings_of(site, brokers=cluster.addresses["SASL"], kafka=login(cluster, "root"))
+    topics.prepare(clients.admin(settings), settings)
+    site.send([consoles.alert(site, 0)], topic=site.output)
+    cluster.grant(documented(site, "`console`"))
+    with consoles.console(site, brokers=settings.brokers, kafka=login(cluster, "limited")) as url:
+        (row,) = consoles.wait_state(url)["alerts"]["rows"]
+        assert consoles.ask(url, "search")["rows"] == [row]
+        order = b'{"action": "normal", "id": "%s", "place": [0, 0]}' % row["id"].encode()
+        assert "lacks Write" in consoles.request(f"{url}/api/order", order, **{consoles.HEADER: "1"})[1]
+        cluster.grant(documented(site, "`console`", "`console`, to give orders"))
+        assert "Marked" in consoles.ask(url, "order", **json.loads(order))
 
 
 @pytest.mark.parametrize(("suffix", "policy"), [(".models", "delete"), ("-outliers", "compact")])

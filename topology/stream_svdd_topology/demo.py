@@ -1,4 +1,4 @@
-"""The real worker, as its own process, on librdkafka's embedded broker."""
+"""The real worker, as its own process, on librdkafka's embedded broker, and the console."""
 
 import os
 import socket
@@ -7,8 +7,9 @@ import sys
 import time
 import urllib.request
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from itertools import count, cycle, islice
 
 import click
 import msgspec
@@ -21,6 +22,7 @@ from stream_svdd_topology import wiring
 from stream_svdd_topology.broker import clients
 from stream_svdd_topology.broker.topics import Topics
 from stream_svdd_topology.cli.display import spell
+from stream_svdd_topology.console import server
 from stream_svdd_topology.settings import Settings
 
 _PARTITIONS = 4  # what the embedded broker gives every topic
@@ -28,6 +30,12 @@ _STEP = 4000  # events between the first models
 _SWAPS_AWAITED = 3
 _IN_FLIGHT = 30_000  # the embedded broker forgets all but a partition's last 5 MiB
 _PATIENCE_S = 120
+# A steady flow is slow enough to watch, and for an alert to outlast a look at it in that broker.
+_STEADY_RATE, _SENDS_A_SECOND = 2000, 10
+_FIRST_BURST_S, _BURST_EVERY_S, _BURST_S = 30, 180, 4
+
+Row = tuple[bytes, int]
+"""An event and its label."""
 
 
 def run(settings: Settings, events: int | None) -> dict[str, object]:
@@ -41,13 +49,40 @@ def run(settings: Settings, events: int | None) -> dict[str, object]:
     click.echo(
         f"Starting a worker with --model {settings.model}. The labels are only used to judge it.", err=True
     )
-    with _worker(settings) as (process, address):
+    with _worker(settings, "0s" if events else "15s") as (process, address), _console(settings) as url:
+        click.echo(f"The console is at {url}", err=True)
         run = _Run(settings, broker, process, address)
         with suppress(KeyboardInterrupt):
-            while events is None or run.sent < events:
-                batch = range(run.sent, min(run.sent + _STEP, events or run.sent + _STEP))
-                run.send([rows[number % len(rows)] for number in batch])
-        return run.finish()
+            for batch in _at_once(rows, events) if events else _steadily(rows):
+                run.send(batch)
+        summary = run.finish()
+    if not events:
+        del summary["events_per_second_while_scoring"]  # a slow flow's small batches say nothing of it
+    return summary
+
+
+def _at_once(rows: list[Row], events: int) -> Iterator[list[Row]]:
+    stream = islice(cycle(rows), events)
+    while batch := list(islice(stream, _STEP)):
+        yield batch
+
+
+def _steadily(rows: list[Row]) -> Iterator[list[Row]]:
+    stream, outliers = cycle(rows), cycle([row for row in rows if row[1]])
+    yield list(islice(stream, _STEP))
+    click.echo(
+        f"Sending {_STEADY_RATE:,} events a second until Ctrl-C. `--events N` goes at full speed.", err=True
+    )
+    due_s = time.monotonic()
+    for sends in count():
+        into_burst_s = (sends / _SENDS_A_SECOND - _FIRST_BURST_S) % _BURST_EVERY_S
+        if into_burst_s == 0:
+            click.echo(
+                f"Sending only the data's outliers for {_BURST_S} seconds, to show an incident.", err=True
+            )
+        yield list(islice(outliers if into_burst_s < _BURST_S else stream, _STEADY_RATE // _SENDS_A_SECOND))
+        due_s = max(due_s + 1 / _SENDS_A_SECOND, time.monotonic() - 1)
+        time.sleep(max(due_s - time.monotonic(), 0))
 
 
 class _Run:
@@ -65,7 +100,7 @@ class _Run:
             [TopicPartition(settings.output, number, OFFSET_BEGINNING) for number in range(_PARTITIONS)]
         )
 
-    def send(self, rows: list[tuple[bytes, int]]) -> None:
+    def send(self, rows: list[Row]) -> None:
         """Wait for each of the first models, or a short run would be over before its first swap."""
         for number, (value, _) in enumerate(rows):
             self._broker.produce(self._settings.input, value, partition=number % _PARTITIONS)
@@ -120,7 +155,7 @@ class _Run:
             self._metrics = {sample.name.removeprefix("stream_svdd_"): sample.value for sample in samples}
         now_s, scored = time.monotonic(), self._metrics.get("events_scored_total", 0)
         if (
-            now_s - self._shown[0] > 2
+            now_s - self._shown[0] > 5
             and scored > self._shown[1]
             and self._alerts > 0.9 * self._metrics["alerts_total"]
         ):
@@ -137,7 +172,17 @@ _LOOPBACK = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 @contextmanager
-def _worker(settings: Settings) -> Iterator[tuple[subprocess.Popen[bytes], str]]:
+def _console(settings: Settings) -> Iterator[str]:
+    with ExitStack() as stack:
+        try:
+            url = stack.enter_context(server.serving(settings))
+        except UserError:  # its usual port is taken
+            url = stack.enter_context(server.serving(replace(settings, console_http="127.0.0.1:0")))
+        yield url
+
+
+@contextmanager
+def _worker(settings: Settings, retrain_interval: str) -> Iterator[tuple[subprocess.Popen[bytes], str]]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     flags = {
@@ -148,7 +193,7 @@ def _worker(settings: Settings) -> Iterator[tuple[subprocess.Popen[bytes], str]]
         "--false-alarm-rate": wiring.training(settings).false_alarm_rate,
         "--label": "label",
         "--retrain-events": _STEP - 1000,
-        "--retrain-interval": "0s",
+        "--retrain-interval": retrain_interval,
         "--log-level": "warning",
     }
     # This broker is slow to rebalance a classic group, and always waits out the time that a fetch allows.

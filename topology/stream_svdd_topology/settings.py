@@ -106,8 +106,28 @@ class Settings:
         "info", "worker", "The least level logged.", type=click.Choice(["debug", "info", "warning"])
     )
 
+    console_http: str = _setting(
+        "127.0.0.1:6067",
+        "console",
+        "Where it is served. Beyond loopback it needs a token.",
+        "--http",
+        type=address,
+    )
+    console_token: str | None = _setting(
+        None, "console", "What a visitor has to give; at least 16 characters.", "--token", metavar="SECRET"
+    )
+    console_token_file: str | None = _setting(
+        None, "console", "A file that holds the token.", "--token-file", metavar="PATH"
+    )
+
     model: str = _setting(
-        "elt", "model", "The kind of model to train.", type=click.Choice(["lt", "elt", "flow"])
+        "elt",
+        "model",
+        "The kind of model to train; helt is for `train --spark`.",
+        type=click.Choice(["lt", "elt", "flow", "helt"]),
+    )
+    spark: str | None = _setting(
+        None, "spark", "For --model helt: local[*], spark://HOST:PORT, yarn or k8s://URL.", metavar="URL"
     )
     seed: int = _setting(
         0, "model", "The same seed and file give the same verdicts.", type=click.IntRange(0, 2**31)

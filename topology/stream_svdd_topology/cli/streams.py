@@ -1,5 +1,8 @@
-"""``worker``, ``demo``, ``send`` and ``alerts``."""
+"""``worker``, ``console``, ``demo``, ``send`` and ``alerts``."""
 
+import signal
+import threading
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -22,10 +25,26 @@ def worker(chosen: Settings) -> None:
 
 
 @click.command()
-@click.option("--events", type=click.IntRange(3000), help="End after this many events.  [default: at Ctrl-C]")
+@settings("kafka", "console")
+def console(chosen: Settings) -> None:
+    """Show the whole fleet in a browser, live."""
+    from stream_svdd_topology.console import server
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), server.serving(chosen) as url:
+        click.echo(f"The console is at {url}")
+        threading.Event().wait()
+
+
+@click.command()
+@click.option(
+    "--events",
+    type=click.IntRange(3000),
+    help="Send this many at full speed, and end.  [default: a steady flow, until Ctrl-C]",
+)
 @settings("model", "rate")
 def demo(chosen: Settings, events: int | None) -> None:
-    """Run the real worker on an embedded broker, fed NASA's Shuttle data."""
+    """Run the real worker on an embedded broker, fed NASA's Shuttle data, with the console."""
     from stream_svdd_topology import demo
 
     show(demo.run(chosen, events))
@@ -61,4 +80,4 @@ def alerts(chosen: Settings, new: bool, limit: int | None, idle: float | None, i
         click.echo(line)
 
 
-COMMANDS = (worker, demo, send, alerts)
+COMMANDS = (worker, console, demo, send, alerts)

@@ -35,7 +35,7 @@ function chart(parent, { label, series, x = {}, y = {}, right = {}, height = 200
     ...options,
   });
   const axes = [
-    axis(x, { size: 28, space: 64, grid: { show: false }, ...(x.time && { values: timeTicks }) }),
+    axis(x, { size: 28, space: (u, i, least, most) => (x.time && format.date(least) !== format.date(most) ? 92 : 64), grid: { show: false }, ...(x.time && { values: timeTicks }) }),
     axis(y, { size: 54, space: 32 }),
   ];
   if (series.some((line) => line.right)) {
