@@ -22,6 +22,12 @@ def test_the_wheel_runs_the_demo_with_its_declared_dependencies_alone(tmp_path):
     run(*uv, "pip", "install", "--python", "venv", "-c", ROOT / "constraints.txt", wheel, cwd=tmp_path)
     assert not list(tmp_path.glob("venv/lib/*/site-packages/torch"))
 
+    helt = ["train", "data", "-o", "model", "--model", "helt", "--spark", "local"]
+    done = subprocess.run(
+        [tmp_path / "venv/bin/stream-svdd", *helt], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.stderr == "error: HELT-SVDD needs pyspark: install stream-svdd with its 'spark' extra\n"
+
     summary = run(tmp_path / "venv/bin/stream-svdd", "demo", "--events", "20000", cwd=tmp_path)
     assert re.search(r"^events +20,?000$", summary, re.MULTILINE), summary
     assert re.search(r"^alerts +[1-9]", summary, re.MULTILINE), summary

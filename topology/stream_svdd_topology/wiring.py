@@ -30,6 +30,10 @@ def policy(settings: Settings) -> Policy:
 
 
 def training(settings: Settings) -> Training:
+    if settings.model == "helt":
+        raise UserError(
+            "--model helt trains on Spark, with `train --spark URL`; serve that with --model-file"
+        )
     if settings.model == "flow" and find_spec("torch") is None:
         raise UserError("training --model flow needs torch: install stream-svdd with its 'flow' extra")
     rate = settings.false_alarm_rate or Training.false_alarm_rate

@@ -17,13 +17,13 @@ _VERDICTS = click.option(
 
 
 @click.command()
-@click.argument("data", type=FILE)
+@click.argument("data", type=click.Path(allow_dash=True))  # for Spark it may be a folder or a URL
 @click.option("-o", "target", type=_NEW_FILE, required=True, help="The model file to write.")
 @click.option("--all-normal", is_flag=True, help="The file holds no outliers, so screen nothing out.")
 @AS_JSON
-@settings("model", "rate", "fields")
-def train(chosen: Settings, data: Path, target: Path, all_normal: bool, as_json: bool) -> None:
-    """Fit a model on a file, which may hold outliers."""
+@settings("model", "spark", "rate", "fields")
+def train(chosen: Settings, data: str, target: Path, all_normal: bool, as_json: bool) -> None:
+    """Fit a model on a file, which may hold outliers; or, on Spark, on a folder of Parquet files."""
     from stream_svdd_topology.offline.training import train_file
 
     show(train_file(chosen, data, target, all_normal=all_normal), as_json=as_json)
@@ -45,13 +45,14 @@ def score(chosen: Settings, model_path: Path, data: Path, verdicts: Path | None,
 @click.command()
 @click.argument("data", type=FILE)
 @_VERDICTS
+@click.option("--report", type=_NEW_FILE, help="An HTML file to write the findings to, with charts.")
 @AS_JSON
 @settings("model", "rate", "loop", "fields")
-def backtest(chosen: Settings, data: Path, verdicts: Path | None, as_json: bool) -> None:
+def backtest(chosen: Settings, data: Path, verdicts: Path | None, report: Path | None, as_json: bool) -> None:
     """Replay a file through the live learning loop, from a cold start."""
     from stream_svdd_topology.offline.backtest import backtest_file
 
-    show(backtest_file(chosen, data, verdicts), as_json=as_json, err=verdicts == Path("-"))
+    show(backtest_file(chosen, data, verdicts, report), as_json=as_json, err=verdicts == Path("-"))
 
 
 COMMANDS = (train, score, backtest)
