@@ -42,13 +42,14 @@ def backtest(data, *arguments):
 
 @pytest.fixture(scope="module")
 def labelled(tmp_path_factory):
-    """One long incident, and two lone outliers that are milder than any of its rows."""
+    """One long incident, two lone outliers that are milder than any of its rows, and one wrong time."""
     events = baseline(
         7000, label=0, at=lambda n: START_S + n, trace_id=lambda n: f"t{n}", user={"secret": "hunter2"}
     )
     events[3000:3300] = shifted(events[3000:3300], latency=5000, label=1)
     events[1500]["bytes"], events[1500]["label"] = 4000, 1
     events[6500]["latency"], events[6500]["label"] = 20, 1
+    events[5000]["at"] = 0
     folder = tmp_path_factory.mktemp("report")
     options = "--label", "label", "--time", "at", "--private", "user.secret", "-o", folder / "verdicts.jsonl"
     return backtest(write(folder / "events.jsonl", events), *options)
@@ -64,7 +65,9 @@ def test_the_page_tells_what_the_run_found_and_fetches_nothing(labelled, page): 
         return page.get_by_role("region", name=name)
 
     expect(part("Summary")).to_contain_text("It caught 3 of 3 labelled episodes")
-    expect(part("Summary")).to_contain_text(f"{facts['outliers']} of 7,000 rows alerted")
+    expect(part("Summary")).to_contain_text(
+        f"{facts['outliers']} of 7,000 rows alerted in 118 min of traffic"
+    )
     expect(part("Scores over time").locator("canvas")).to_have_count(2)
     expect(part("Precision and recall")).to_contain_text(f"{facts['average_precision']:.2f}")
     expect(part("Fields used").get_by_role("row", name="region")).to_contain_text("category")
@@ -169,6 +172,5 @@ def test_a_lone_spike_keeps_its_place_in_a_long_timeline_despite_a_wrong_clock(s
         timeline.add(times[rows], scores[rows], labelled=none, version=none, swaps=none, refusals=none)
     data = timeline.data()
     assert 500 <= len(data["starts"]) <= 1000
-    assert data["starts"][-1] - data["starts"][0] < 1.01 * 200_000_000
-    assert (sum(data["rows"]), sum(data["alerts"]), data["strays"]) == (200_000, 1, 1)
+    assert (sum(data["rows"]), sum(data["alerts"])) == (200_000, 1)
     assert 0 <= times[spike] - data["starts"][data["highest"].index(9)] < data["width"]

@@ -3,10 +3,8 @@
 const MOST_MARKS = 40;
 
 /** Scores against the threshold, with incidents and the gate's verdicts; below them, the alerts. */
-function drawTimeline(parent, data) {
-  const line = withGaps(data.timeline);
-  const { starts, highest } = line;
-  const x = { time: data.by_time, format: format.count, range: [starts[0], starts.at(-1) + data.timeline.width] };
+function drawTimeline(parent, data, { x, xs, line, place }) {
+  const { highest } = line;
   const peak = Math.max(...highest, 1);
   const log = peak > 12;
   const drawable = (scores) => scores.map((score) => (score == null || !log ? score : Math.max(score, 0.01)));
@@ -14,16 +12,16 @@ function drawTimeline(parent, data) {
 
   // A line for each of hundreds of swaps would hide the scores, so then they are only dots along the top.
   const kinds = [["swaps", "Model swap", "muted"], ["refusals", "Candidate refused", "warn"]];
-  const places = (name) => [...starts.keys()].filter((i) => line[name][i] > 0);
+  const bins = (name) => [...xs.keys()].filter((i) => i > 0 && line[name][i] > 0);
   const marks = kinds.flatMap(([name, , tone]) =>
-    places(name).length > MOST_MARKS
+    bins(name).length > MOST_MARKS
       ? []
-      : places(name).map((i) => ({ x: starts[i], ...(name === "swaps" ? { label: `v${line.version[i + 1] ?? line.version[i]}` } : { tone }) })),
+      : bins(name).map((i) => ({ x: xs[i], ...(name === "swaps" ? { label: `v${line.version[i + 1] ?? line.version[i]}` } : { tone }) })),
   );
-  const dotted = kinds.filter(([name]) => places(name).length > 0);
+  const dotted = kinds.filter(([name]) => bins(name).length > 0);
   const spans = data.largest_incidents
     .filter((incident) => incident.from != null)
-    .map(({ from, to, state }) => ({ from, to, tone: state === "accepted" ? "good" : "bad" }));
+    .map(({ from, to, state }) => ({ from: place(from), to: place(to), tone: state === "accepted" ? "good" : "bad" }));
 
   chart(parent, {
     label: "The highest and the mean score along the file",
@@ -38,7 +36,7 @@ function drawTimeline(parent, data) {
     ],
   })(
     [
-      starts,
+      xs,
       drawable(line.mean),
       drawable(highest),
       highest.map((score, i) => (line.alerts[i] > 0 ? score : null)),
@@ -47,24 +45,47 @@ function drawTimeline(parent, data) {
     { rules: [{ y: 1, label: "threshold" }], marks, spans },
   );
 
-  const counts = [...(data.episodes > 0 ? [["labelled", "Labelled outliers", "warn"]] : []), ["alerts", "Alerts", "bad"]];
+  const counts = [...(data.episodes > 0 ? [["labelled", "Labelled outliers", "accent"]] : []), ["alerts", "Alerts", "bad"]];
   chart(parent, {
     label: "The number of alerts along the file",
     height: 130,
     x,
     y: { format: (count) => (Number.isInteger(count) ? format.compact(count) : "") },
     series: counts.map(([, label, tone]) => ({ label, tone, kind: "area", format: format.count })),
-  })([starts, ...counts.map(([name]) => line[name])]);
+  })([xs, ...counts.map(([name]) => line[name])]);
 }
 
-/** A silence much longer than is usual breaks the lines. */
-function withGaps({ width, strays, ...columns }) {
-  const steps = columns.starts.slice(1).map((start, i) => start - columns.starts[i]);
-  const usual = steps.toSorted((a, b) => a - b)[steps.length >> 1];
-  const pad = (values, gap) => values.flatMap((value, i) => (steps[i] > 8 * usual ? [value, gap(value)] : [value]));
-  return Object.fromEntries(
-    Object.entries(columns).map(([name, values]) => [name, pad(values, (start) => (name === "starts" ? start + width : null))]),
-  );
+/**
+ * Where each bin goes along the axis. A long silence breaks the lines. If silences, or times from a wrong clock,
+ * would take most of the axis, they are cut short.
+ */
+function layOut({ by_time, timeline: { width, ...columns } }) {
+  const { starts } = columns;
+  const steps = starts.map((start, i) => (starts[i + 1] ?? start + width) - start);
+  const silence = 8 * [...steps].sort((a, b) => a - b)[steps.length >> 1];
+  const whole = starts.at(-1) + width - starts[0];
+  const cut = steps.reduce((sum, step) => sum + Math.min(step, silence), 0) < whole / 2;
+
+  let next = starts[0];
+  const places = steps.map((step) => [next, (next += cut ? Math.min(step, silence) : step)][0]);
+  const convert = (from, to, most) => (value) => {
+    const i = Math.max(from.findLastIndex((start) => start <= value), 0);
+    return to[i] + Math.min(value - from[i], most);
+  };
+  const timeAt = convert(places, starts, Infinity);
+  const pad = (values, gap) => values.flatMap((value, i) => (steps[i] > silence ? [value, gap(value)] : [value]));
+  return {
+    cut,
+    length: next - starts[0],
+    place: cut ? convert(starts, places, silence) : (value) => value,
+    x: {
+      time: by_time && !cut,
+      format: cut ? (place) => format.time(timeAt(place)).slice(5, 16) : format.count,
+      range: [starts[0], next],
+    },
+    xs: pad(places, (place) => place + width),
+    line: Object.fromEntries(Object.entries(columns).map(([name, values]) => [name, pad(values, () => null)])),
+  };
 }
 
 function drawCurve(parent, { curve, recall, precision }) {

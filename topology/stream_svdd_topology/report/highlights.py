@@ -14,6 +14,7 @@ from stream_svdd.reasons import Reason, explain
 from stream_svdd_topology.offline.verdicts import Verdicts
 
 _SHOWN = 20
+_KEPT_RUNS = 1000
 _MOST_FROM_AN_INCIDENT = 3
 _RUN_GAP_ROWS = 200
 
@@ -50,7 +51,8 @@ class Highlights:
             kind = _kind(reasons)
             runs = self._runs[kind]
             if not runs or row - runs[-1].last > _RUN_GAP_ROWS:
-                runs[:] = [*heapq.nlargest(_SHOWN, runs, lambda run: run.score), Run(kind)]
+                room = min(_SHOWN, 1 + _KEPT_RUNS // len(self._runs))
+                runs[:] = [*heapq.nlargest(room, runs, lambda run: run.score), Run(kind)]
             run = runs[-1]
             run.last, run.alerts = row, run.alerts + 1
             if score > run.score:

@@ -4,7 +4,8 @@ const LISTED_INCIDENTS = 10;
 
 function drawReport(main, data) {
   const place = data.by_time ? format.time : (row) => `row ${format.count(row)}`;
-  const timeline = card(data.by_time ? "Scores over time" : "Scores by row", timelineNote(data));
+  const layout = layOut(data);
+  const timeline = card(data.by_time ? "Scores over time" : "Scores by row", timelineNote(data, layout));
   const curve = data.curve && card("Precision and recall", `Average precision ${data.average_precision.toFixed(2)}`);
   document.title = `Backtest of ${data.file}`;
   fill(
@@ -14,13 +15,13 @@ function drawReport(main, data) {
       h("h1", "Backtest of ", h("bdi", data.file)),
       h("p.muted", `stream-svdd · model ${data.model} · each row scored before it was learned, apart from the warm-up`),
     ),
-    summaryCard(summarise(data)),
+    summaryCard(summarise(data, layout)),
     tiles(data),
     timeline,
     alertsCard(data, place),
     h("div.pairs", usedCard(data), leftOutCard(data.fields), budgetsCard(data), curve, incidentsCard(data, place), modelsCard(data)),
   );
-  drawTimeline(timeline, data);
+  drawTimeline(timeline, data, layout);
   if (curve) drawCurve(curve, data);
 }
 
@@ -52,13 +53,13 @@ function tiles(data) {
   );
 }
 
-function timelineNote({ by_time, timeline: { width, strays, rows }, incidents, accepted_as_normal, largest_incidents }) {
+function timelineNote({ by_time, timeline: { width, rows }, incidents, accepted_as_normal, largest_incidents }, { cut }) {
   const span = !by_time ? plural(width, "row") : width < 2000 ? `${width} ms` : format.duration(width / 1000);
   return [
     rows.some((count) => count > 1) && `Each point covers ${span}.`,
     incidents > 0 && `Incidents are shaded${accepted_as_normal ? ", in green if they became the new normal" : ""}.`,
     incidents > largest_incidents.length && `Only the largest ${largest_incidents.length} are shown.`,
-    strays > 0 && `Times far from the rest (${plural(strays, "row")}) are drawn at the ends.`,
+    cut && "Long silences are cut short.",
     by_time && "Times are in UTC.",
   ].filter(Boolean).join(" ");
 }

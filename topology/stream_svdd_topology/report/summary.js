@@ -1,7 +1,7 @@
 "use strict";
 
 /** The findings in plain words: a headline with its tone, what happened, and what to try next. */
-function summarise(data) {
+function summarise(data, layout) {
   const { count, percent } = format;
   const quietRows = data.rows - data.rows_in_incidents;
   const lone = Math.max(data.outliers - data.alerts_in_incidents, 0);
@@ -24,7 +24,7 @@ function summarise(data) {
   }
 
   const facts = [
-    `${count(data.outliers)} of ${count(data.rows)} rows alerted${pace(data)}.`,
+    `${count(data.outliers)} of ${count(data.rows)} rows alerted${pace(data, layout)}.`,
     data.incidents > 0 &&
       `${count(data.outliers - lone)} of the alerts came in ${plural(data.incidents, "incident")}, and ${percent(loneRate)} of the other rows alerted.`,
     `The budget lets ${percent(data.rate)} of normal rows alert.`,
@@ -64,12 +64,12 @@ function advise(data, { noisy, misses, troubled }) {
   ].filter(Boolean);
 }
 
-function pace({ by_time, timeline: { starts, width }, outliers }) {
-  const seconds = (starts.at(-1) + width - starts[0]) / 1000;
+function pace({ by_time, timeline: { starts }, outliers }, { length, cut }) {
+  const seconds = length / 1000;
   if (!by_time || starts.length < 2 || outliers === 0) return "";
   const units = [[1, "a second"], [60, "a minute"], [3600, "an hour"], [86400, "a day"]];
   const [size, unit] = units.find(([size]) => outliers * size >= seconds) ?? units.at(-1);
-  return ` in ${format.duration(seconds)}, about ${Number(((outliers * size) / seconds).toPrecision(2))} ${unit}`;
+  return ` in ${format.duration(seconds)}${cut ? " of traffic" : ""}, about ${Number(((outliers * size) / seconds).toPrecision(2))} ${unit}`;
 }
 
 function plural(count, noun) {
