@@ -37,6 +37,7 @@ def send_file(settings: Settings, data: Path, key: str | None, rate: float | Non
     with progress("sending") as update, clients.explained(f"write to topic {settings.input!r}"):
         try:
             for events in read_events(data):
+                outbox.flush()  # the last chunk, which travelled while this one was read
                 if key and sent == 0:
                     JsonDecoder().decode(events).table.require([key])
                 keys = (
@@ -52,8 +53,8 @@ def send_file(settings: Settings, data: Path, key: str | None, rate: float | Non
                         raise UserError(f"a row of {len(event):,} bytes is more than the topic takes")
                     outbox.send(settings.input, event, event_key)
                     sent += 1
-                outbox.flush()
                 update(f"{sent:,} events sent")
+            outbox.flush()
         except UserError as error:
             outbox.flush()
             raise UserError(f"{error} ({sent:,} events were sent before it)" if sent else error) from error

@@ -40,6 +40,7 @@ _CLASSIC_GROUP = {
     "heartbeat.interval.ms": 1000,
 }
 _COMMON = {"client.id": "stream-svdd", "reconnect.backoff.max.ms": 2000, "log_level": 4}
+_ID_WAIT_S = 0.5
 _NO_ANSWER = "no answer; check the address, and whether it needs -X security.protocol=SSL or SASL_SSL"
 
 
@@ -70,7 +71,12 @@ def consumer(settings: Settings, group: str, fixed: dict[str, Any]) -> Consumer:
 
 def producer(settings: Settings, fixed: dict[str, Any]) -> Producer:
     with explained("set up a producer"):
-        return Producer(_config(settings, PRODUCER, {"acks": "all"} | fixed))
+        client = Producer(_config(settings, PRODUCER, {"acks": "all"} | fixed))
+    # It asks for its producer id on an answer from a numbered broker, or else only after half a second.
+    with suppress(KafkaException):
+        if client.list_topics(timeout=_ID_WAIT_S).orig_broker_id < 0:
+            client.list_topics(timeout=_ID_WAIT_S)
+    return client
 
 
 def admin(settings: Settings) -> AdminClient:

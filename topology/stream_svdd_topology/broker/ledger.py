@@ -2,11 +2,11 @@
 
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 
 import msgspec
-from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
 from stream_svdd import wire
@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 _KEPT_INCIDENTS = 200
 _PATIENCE_S = 4
+_EARLIEST, _LATEST = OffsetSpec.earliest(), OffsetSpec.latest()  # type: ignore[no-untyped-call]
 
 
 class Ledger:
@@ -42,10 +43,11 @@ class Ledger:
         """Rises whenever a model, an order or an incident does."""
         self.topics = topics = Topics.of(settings)
         names = [topics.models, topics.control, topics.incidents, *([topics.state] if with_state else [])]
-        self._read_to = dict.fromkeys(names, 0)
+        # Left to find its start, a consumer that does not know the leaders yet would wait half a second.
+        self._read_to = self._patiently(names, _EARLIEST)
         fixed = {"enable.auto.commit": False, "enable.partition.eof": True, "auto.offset.reset": "earliest"}
         self._consumer = clients.consumer(settings, settings.name, fixed | {"fetch.wait.max.ms": 200})
-        self._consumer.assign([TopicPartition(name, 0, OFFSET_BEGINNING) for name in names])
+        self._consumer.assign([TopicPartition(name, 0, start) for name, start in self._read_to.items()])
 
     @property
     def active(self) -> tuple[Manifest, Detector] | None:
@@ -75,24 +77,13 @@ class Ledger:
 
     def ends(self) -> dict[str, int]:
         """Ask the brokers where the topics end now. This blocks."""
-        # The consumer's own connection is no good for this: a request there waits behind its long poll.
-        wanted = {TopicPartition(name, 0): OffsetSpec.latest() for name in self._read_to}  # type: ignore[no-untyped-call]
-        self._admin.poll(0)
-        ends = {}
-        for place, answer in self._admin.list_offsets(wanted, request_timeout=_PATIENCE_S).items():
-            if answer.exception():
-                # Left alone, the client would go on asking a former leader for minutes.
-                with suppress(KafkaException):
-                    self._admin.list_topics(place.topic, 1)
-            with clients.explained(f"read topic {place.topic!r}"):
-                ends[place.topic] = answer.result().offset
-        return ends
+        return self._offsets(self._read_to, _LATEST)
 
     def has_read(self, ends: dict[str, int]) -> bool:
         return all(self._read_to[name] >= end for name, end in ends.items())
 
     def catch_up(self) -> None:
-        ends, deadline = self._first_ends(), time.monotonic() + 6 * clients.TIMEOUT_S
+        ends, deadline = self._patiently(self._read_to, _LATEST), time.monotonic() + 6 * clients.TIMEOUT_S
         while not self.has_read(ends):
             if time.monotonic() > deadline:
                 raise UserError(f"timed out reading the topics {', '.join(ends)}")
@@ -104,12 +95,26 @@ class Ledger:
     def close(self) -> None:
         self._consumer.close()
 
-    def _first_ends(self) -> dict[str, int]:
+    def _offsets(self, names: Iterable[str], which: OffsetSpec) -> dict[str, int]:
+        # The consumer's own connection is no good for this: a request there waits behind its long poll.
+        wanted = {TopicPartition(name, 0): which for name in names}
+        self._admin.poll(0)
+        offsets = {}
+        for place, answer in self._admin.list_offsets(wanted, request_timeout=_PATIENCE_S).items():
+            if answer.exception():
+                # Left alone, the client would go on asking a former leader for minutes.
+                with suppress(KafkaException):
+                    self._admin.list_topics(place.topic, 1)
+            with clients.explained(f"read topic {place.topic!r}"):
+                offsets[place.topic] = answer.result().offset
+        return offsets
+
+    def _patiently(self, names: Collection[str], which: OffsetSpec) -> dict[str, int]:
         """A topic has no leader for a moment after it is made, or after its broker dies."""
         deadline = time.monotonic() + clients.TIMEOUT_S
         while True:
             try:
-                return self.ends()
+                return self._offsets(names, which)
             except UserError as error:
                 if clients.ACL_HINT in str(error) or time.monotonic() > deadline:
                     raise

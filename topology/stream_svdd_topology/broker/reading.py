@@ -26,7 +26,8 @@ def read(
     try:
         with clients.explained(f"read topic {topic!r}"):
             starts = [TopicPartition(topic, number, since_ms or OFFSET_BEGINNING) for number in unfinished]
-            consumer.assign(consumer.offsets_for_times(starts, clients.TIMEOUT_S) if since_ms else starts)
+            # Left to find the beginning, a consumer that knows no leaders yet would wait half a second.
+            consumer.assign(consumer.offsets_for_times(starts, clients.TIMEOUT_S))
         heard_s = looked_s = time.monotonic()
         while unfinished or idle_s is None or time.monotonic() - heard_s < idle_s:
             if idle_s != 0 and time.monotonic() - looked_s > _LOOK_EVERY_S:
