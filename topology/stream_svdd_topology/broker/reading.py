@@ -14,9 +14,9 @@ NOW = -1
 _LOOK_EVERY_S = 5.0
 
 
-def read(
+def batches(
     settings: Settings, topic: str, *, since_ms: int = 0, idle_s: float | None = None
-) -> Iterator[Message]:
+) -> Iterator[list[Message]]:
     """Yield the committed records from a time on, until none is left and ``idle_s`` have passed since."""
     admin = clients.admin(settings)
     topics.require(admin, [topic])
@@ -33,16 +33,26 @@ def read(
             if idle_s != 0 and time.monotonic() - looked_s > _LOOK_EVERY_S:
                 _take_up_added(consumer, topic)
                 looked_s = time.monotonic()
+            records = []
             for message in consumer.consume(1000, 0.05):
                 if (error := message.error()) is None:
-                    yield message
-                    heard_s = time.monotonic()
+                    records.append(message)
                 elif error.code() == KafkaError._PARTITION_EOF:
                     unfinished.discard(message.partition())
                 elif error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:  # for a group that we never join
                     raise clients.describe(f"read topic {topic!r}", error)
+            if records:
+                yield records
+                heard_s = time.monotonic()
     finally:
         consumer.close()
+
+
+def read(
+    settings: Settings, topic: str, *, since_ms: int = 0, idle_s: float | None = None
+) -> Iterator[Message]:
+    for records in batches(settings, topic, since_ms=since_ms, idle_s=idle_s):
+        yield from records
 
 
 def _take_up_added(consumer: Consumer, topic: str) -> None:

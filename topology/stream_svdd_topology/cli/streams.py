@@ -1,6 +1,7 @@
 """``worker``, ``console``, ``demo``, ``send`` and ``alerts``."""
 
 import signal
+import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -57,9 +58,9 @@ def demo(chosen: Settings, events: int | None) -> None:
 @settings("kafka", "fields")
 def send(chosen: Settings, data: Path, key: str | None, rate: float | None) -> None:
     """Produce a file's rows to the input topic, as JSON."""
-    from stream_svdd_topology import traffic
+    from stream_svdd_topology import sending
 
-    show({"sent": traffic.send_file(chosen, data, key, rate), "topic": chosen.input})
+    show({"sent": sending.send_file(chosen, data, key, rate), "topic": chosen.input})
 
 
 @click.command()
@@ -70,14 +71,15 @@ def send(chosen: Settings, data: Path, key: str | None, rate: float | None) -> N
 @settings("kafka")
 def alerts(chosen: Settings, new: bool, limit: int | None, idle: float | None, incidents: bool) -> None:
     """Follow the alerts, one JSON object a line, without recent repeats."""
-    from itertools import islice
-
-    from stream_svdd_topology import traffic
+    from stream_svdd_topology import following
     from stream_svdd_topology.broker.topics import Topics
 
     topic = Topics.of(chosen).incidents if incidents else chosen.output
-    for line in islice(traffic.follow(chosen, topic, from_start=not new, idle_s=idle), limit):
-        click.echo(line)
+    left = limit or sys.maxsize
+    for lines in following.follow(chosen, topic, from_start=not new, idle_s=idle):
+        click.echo("\n".join(lines[:left]))
+        if (left := left - len(lines)) <= 0:
+            break
 
 
 COMMANDS = (worker, console, demo, send, alerts)
