@@ -97,7 +97,7 @@ def test_the_figures_agree_with_the_verdicts(labelled):
     (chosen,) = (budget for budget in data["budgets"] if budget["rate"] == 0.001)
     assert (chosen["precision"], chosen["recall"]) == (facts["precision"], facts["recall"])
     timeline = data["timeline"]
-    assert (sum(timeline["alerts"]), sum(timeline["swaps"])) == (facts["outliers"], facts["models"])
+    assert (sum(timeline["alerts"]), sum(timeline["swaps"])) == (facts["outliers"], facts["models"] - 1)
     assert max(timeline["highest"]) == pytest.approx(max(v["score"] for v in verdicts), abs=1e-3)
 
 
@@ -126,6 +126,11 @@ def test_names_and_values_stay_text(tmp_path, page):  # noqa: F811
     expect(page.get_by_role("region", name="Fields used")).to_contain_text(MARKUP)
     expect(page.get_by_role("region", name="Top alerts")).to_contain_text(MARKUP + "new")
     assert page.evaluate("[window.ran, document.scripts.length, document.images.length]") == [None, 2, 0]
+
+
+def test_a_file_that_was_all_warm_up_gets_no_approval(tmp_path, page):  # noqa: F811
+    page.goto(backtest(write(tmp_path / "events.jsonl", baseline(150)))[0].as_uri())
+    expect(page.get_by_role("region", name="Summary")).to_contain_text("too short to tell")
 
 
 def test_refused_candidates_are_shown_with_their_reason(tmp_path, page, monkeypatch):  # noqa: F811

@@ -12,7 +12,7 @@ function drawTimeline(parent, data, { x, xs, line, place }) {
 
   // A line for each of hundreds of swaps would hide the scores, so then they are only dots along the top.
   const kinds = [["swaps", "Model swap", "muted"], ["refusals", "Candidate refused", "warn"]];
-  const bins = (name) => [...xs.keys()].filter((i) => i > 0 && line[name][i] > 0);
+  const bins = (name) => [...xs.keys()].filter((i) => line[name][i] > 0);
   const marks = kinds.flatMap(([name, , tone]) =>
     bins(name).length > MOST_MARKS
       ? []

@@ -43,7 +43,8 @@ class Report:
         swaps, refusals = np.zeros((2, rows))
         for verdict in self._history.add_verdicts(self._loop.learner.memory.verdicts):
             counts = refusals if verdict.outcome == "refused" else swaps
-            counts[min(max(verdict.events - verdicts.first, 0), rows - 1)] += 1
+            if verdict.events:  # the warm-up's fits come before any row
+                counts[min(max(verdict.events - verdicts.first, 0), rows - 1)] += 1
         self._history.add_incidents(incident for incident in changes if incident.state != "open")
         self._timeline.add(
             places,

@@ -17,7 +17,10 @@ function summarise(data, layout) {
 
   const budget = noisy ? `${count(rate / data.rate)} times the budget` : rate > data.rate ? "near the budget" : "within the budget";
   let headline = known ? `False alarms were ${budget}.` : `${data.incidents ? "Outside incidents, alerts" : "Alerts"} were ${budget}.`;
-  if (data.episodes > 0) {
+  const brief = data.rows <= data.warmup;
+  if (brief) {
+    headline = "The file is too short to tell.";
+  } else if (data.episodes > 0) {
     headline = `It caught ${count(data.episodes_caught)} of ${plural(data.episodes, "labelled episode")}. ${headline}`;
   } else if (restless) {
     headline = `Incidents cover ${percent(incidentShare)} of the rows. ${headline}`;
@@ -36,21 +39,19 @@ function summarise(data, layout) {
   const troubled = noisy || restless || misses;
   return {
     headline,
-    tone: troubled ? "warn" : "good",
+    tone: troubled || brief ? "warn" : "good",
     facts: facts.filter(Boolean).join(" "),
-    advice: advise(data, { noisy: noisy || restless, misses, troubled }),
+    advice: advise(data, { noisy: noisy || restless, misses, troubled, brief }),
   };
 }
 
-function advise(data, { noisy, misses, troubled }) {
+function advise(data, { noisy, misses, troubled, brief }) {
   const code = (text) => h("code", h("bdi", text));
   const leftOutAs = (why) => data.fields.left_out.find((field) => field.why === why)?.name;
   const [leader] = data.fields.used;
   const clock = !data.by_time && leftOutAs("a timestamp");
   return [
-    data.rows <= data.warmup && [
-      "The whole file was the warm-up, so the model judged the rows that it had learned. A longer file will tell you more.",
-    ],
+    brief && ["All of it was the warm-up, so the model judged the rows that it had learned. Try more rows, or a smaller ", code("--warmup"), "."],
     noisy && data.fields.used_count > 1 && leader.led > data.outliers / 2 && [
       code(leader.name),
       ` led ${format.percent(leader.led / data.outliers)} of the alerts. If its changes do not matter, give it a rule, or leave it out with `,
