@@ -8,6 +8,7 @@ import re
 import subprocess
 import time
 import urllib.request
+from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -104,10 +105,11 @@ def main() -> None:
     parser.add_argument("--rate", type=int, default=200_000, help="alerts a second")
     parser.add_argument("--seconds", type=int, default=20)
     given = parser.parse_args()
-    with LocalKafka({"num.partitions": PARTITIONS}) as broker:
+    spawn = multiprocessing.get_context("spawn")
+    with LocalKafka({"num.partitions": PARTITIONS}) as broker, ProcessPoolExecutor(1, spawn) as sender:
         settings = Settings(brokers=broker.brokers)
         topics.prepare(clients.admin(settings), settings)
-        produce(broker.brokers, range(given.stored), np.inf)
+        sender.submit(produce, broker.brokers, range(given.stored), np.inf).result()
         command = [*COMMAND, "console", "--brokers", broker.brokers, "--http", "127.0.0.1:0"]
         started_s = time.monotonic()
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as console:
@@ -117,15 +119,14 @@ def main() -> None:
                 wait_until(lambda: ask(url, "state")[1]["alerts"]["rows"])
                 facts: dict[str, object] = {"launch_to_first_alerts_s": time.monotonic() - started_s}
                 numbers = range(given.stored, given.stored + given.rate * given.seconds)
-                flood = multiprocessing.get_context("spawn").Process(
-                    target=produce, args=(broker.brokers, numbers, given.rate), daemon=True
+                started_s, flood = (
+                    time.monotonic(),
+                    sender.submit(produce, broker.brokers, numbers, given.rate),
                 )
-                started_s = time.monotonic()
-                flood.start()
-                time.sleep(3)
+                wait_until(lambda: ask(url, "state")[1]["alerts"]["rows"][0]["source"]["offset"] in numbers)
                 facts |= watch(url, console.pid, given.seconds / 2) | act(url, broker.brokers, given.stored)
-                assert flood.is_alive(), "the flood ended before the measurements did"
-                flood.join()
+                assert not flood.done(), "the flood ended before the measurements did"
+                flood.result()
                 facts["alerts_a_second_reached"] = len(numbers) / (time.monotonic() - started_s)
                 peak = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{console.pid}/status").read_text())
                 show(facts | {"peak_memory_mib": int(peak[0]) / 1024})

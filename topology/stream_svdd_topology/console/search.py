@@ -14,7 +14,7 @@ from stream_svdd_topology.operations.stretches import Reader, size
 
 PAGE = 100
 _WORK_S = 1.0
-_BLOCK_S = 0.1
+_BLOCK_S = 0.25
 _MOST_IN_BLOCK = 16_384
 
 Rest = list[tuple[int, int, int]]

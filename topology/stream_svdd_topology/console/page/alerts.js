@@ -3,6 +3,7 @@
 /** The list of alerts. It is live, paused, or the result of a search through the topic. */
 const alertList = (() => {
   const MOST_ROWS = 1000;
+  const SEARCH_MS = 15_000;
   const [form, list, dialog] = ["filter", "rows", "detail"].map(byId);
   let filter = {};
   let mode = "live";
@@ -18,7 +19,7 @@ const alertList = (() => {
   function draw() {
     const rows = (page?.rows ?? []).toSorted((a, b) => Date.parse(b.time) - Date.parse(a.time));
     const more = page?.rest.length > 0;
-    redraw(list, [rows, marks, rows.length || [Boolean(page), page?.failed, more, filter]], () => (rows.length ? listing(rows) : nothing(more)));
+    redraw(list, [rows, marks, rows.length || [!page || Boolean(searching), page?.failed, more, filter]], () => (rows.length ? listing(rows) : nothing(more)));
     const fields = [...new Set(rows.flatMap((row) => row.reasons.map((reason) => reason.field)))].sort();
     if (document.activeElement !== form.elements.field) fill(byId("fields"), fields.map((value) => h("option", { value })));
     fill(byId("mode"), { live: pointedAt() ? "Held while you are in the list" : "", paused: "Paused", search: "From the topic" }[mode]);
@@ -32,7 +33,7 @@ const alertList = (() => {
   }
 
   function nothing(more) {
-    if (!page) return empty("Searching…");
+    if (!page || searching) return empty("Searching…");
     if (page.failed) return empty("The search failed", "Filter again to retry.");
     if (more) return empty("No match so far", "There are older alerts to search.");
     return filtered() ? empty("No alert matches") : empty("No alerts yet", "Events that score above 1 appear here.");
@@ -95,7 +96,8 @@ const alertList = (() => {
     redraw(actions, marks, () => markButton(marks, row.id, place));
   }
 
-  async function search() {
+  /** The server does a second's work at a time. Go on until there is something new to show. */
+  async function search(deadline = Date.now() + SEARCH_MS) {
     const mine = (searching = {});
     const before = page;
     const counted = mode === "search" ? (before?.looked_at ?? 0) : 0;
@@ -110,6 +112,7 @@ const alertList = (() => {
     } else if (!before) {
       page = { rows: [], rest: [], failed: true };
     }
+    if (found?.rows.length === 0 && found.rest.length > 0 && Date.now() < deadline) return search(deadline);
     draw();
   }
 

@@ -3,10 +3,12 @@
 /** The top of the page: banners, tiles and charts. */
 const overview = (() => {
   const x = { time: true };
+  const right = {};
   const throughput = chart(byId("throughput"), {
     label: "Events scored a second, and the lag, over time",
     height: 170,
     x,
+    right,
     series: [
       { label: "Events a second", tone: "accent", kind: "area" },
       { label: "Lag (right)", tone: "warn", right: true },
@@ -79,6 +81,8 @@ const overview = (() => {
     const swaps = models.filter((model) => model.version).reverse();
     const marks = swaps.map((model) => ({ x: Date.parse(model.time), label: `v${model.version}` }));
     const budget = status.false_alarm_rate;
+    // Offsets are committed once a second, so a lag of a few seconds' work is nothing, and should look so.
+    right.range = [0, Math.max(10 * Math.max(...series.events), 1.1 * Math.max(...series.lag), 10)];
     throughput([series.times, series.events, series.lag]);
     scores([series.times, series.p50, series.p90, series.p999], { marks, rules: [{ y: 1, label: "threshold" }] });
     rate([series.times, series.share.map((share) => share || null)], {
