@@ -103,12 +103,12 @@ def test_a_detector_is_watched_and_operated_from_before_its_first_worker(site, t
         press(tab.locator("#banners"), "Unpin")
         expect(models.first).to_contain_text("v3serving")
 
-        def charted(state):
-            return 2 * sum(state["series"]["events"]) == worker.metric("events_scored")  # a point is 2 s
+        def charted(state):  # a point is two seconds
+            return 2 * sum(filter(None, state["series"]["events"])) == worker.metric("events_scored")
 
         series = wait_state(url, charted)["series"]
         alerts = sum(
-            2 * rate * (share or 0) for rate, share in zip(series["events"], series["share"], strict=True)
+            2 * rate * share for rate, share in zip(series["events"], series["share"], strict=True) if share
         )
         assert round(alerts) == worker.metric("alerts")
         assert min(filter(None, series["p50"])) < 1 < max(filter(None, series["p999"]))

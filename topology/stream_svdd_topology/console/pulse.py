@@ -13,7 +13,7 @@ from stream_svdd.learning.reports import SCORE_EDGES
 from stream_svdd_topology.operations.stretches import Reader, size
 
 WINDOWS_S = (300, 900, 3600)
-_POINTS = 150
+_LEAST_POINTS, _POINTS = 15, 150
 _KEPT_S = max(WINDOWS_S) + 60
 _BINS = len(SCORE_EDGES) + 1
 _SETTLED_S = 1.5  # by then, a second's reports have arrived
@@ -66,16 +66,17 @@ class Pulse:
         step = window_s // _POINTS
         end = int(time.time() - _SETTLED_S) // step * step
         first = min(self._histograms.keys() | self._lags.keys(), default=end)
-        points = int(np.clip(math.ceil((end - first) / step), 2, _POINTS))
+        points = int(np.clip(math.ceil((end - first) / step), _LEAST_POINTS, _POINTS))
         start = end - points * step
         histograms, lags = self._sums(start, step, points), np.full(points, np.nan)
         for second, lag in self._lags.items():
             if start <= second < end:
                 lags[(second - start) // step] = lag
         events = histograms.sum(axis=1)
+        ends = start + step * np.arange(1, points + 1)
         columns = {
-            "times": 1000.0 * (start + step * np.arange(1, points + 1)),
-            "events": events / step,
+            "times": 1000.0 * ends,
+            "events": np.where(ends > first, events / step, np.nan),
             "lag": lags,
             "share": _alerts(histograms) / np.where(events, events, np.nan),
             **{name: quantile(histograms, q) for name, q in (("p50", 0.5), ("p90", 0.9), ("p999", 0.999))},

@@ -48,7 +48,7 @@ function chart(parent, { label, series, x = {}, y = {}, right = {}, height = 200
       height,
       ms: 1,
       tzDate: (ms) => uPlot.tzDate(new Date(ms), "Etc/UTC"),
-      padding: [14, axes.length > 2 ? 0 : 16, 0, 0],
+      padding: [14, axes.length > 2 ? 0 : x.time ? 26 : 16, 0, 0],
       legend: { show: false },
       cursor: { y: false, drag: { x: false, y: false }, points: { show: false } },
       scales: { x: { time: Boolean(x.time), ...(x.range || x.log ? scale(x) : {}) }, y: scale(y), right: scale(right) },
@@ -66,7 +66,7 @@ function chart(parent, { label, series, x = {}, y = {}, right = {}, height = 200
     const range = (u, least, most, key) => {
       const ruled = key === "y" ? (notes.rules ?? []).map((rule) => rule.y) : [];
       const seen = [least, most, ...ruled].filter((value) => Number.isFinite(value) && (!spec.log || value > 0));
-      const [low, high] = seen.length ? [Math.min(...seen), Math.max(...seen)] : [1, 1];
+      const [low, high] = seen.length ? [Math.min(...seen), Math.max(...seen)] : [0.001, 1];
       const fitted = spec.log ? [low / 1.5, high * 1.5] : [Math.min(low, 0), high > 0 ? high * 1.1 : 1];
       return fitted.map((end, i) => spec.range?.[i] ?? end);
     };

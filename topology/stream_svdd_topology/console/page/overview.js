@@ -69,7 +69,7 @@ const overview = (() => {
     return [
       tile("Events a second", format.compact(rates.events), workers),
       tile("Lag", format.compact(lag), behind, rates.events && lag > 60 * rates.events ? "warn" : "plain"),
-      tile("Alerts a second", format.compact(rates.alerts), "over the last 10 seconds"),
+      tile("Alerts a second", format.compact(rates.alerts), "in the last 10 seconds"),
       tile("Alert rate", format.percent(rates.share), budget ? `false-alarm budget ${format.percent(budget)}` : "of the events scored", status.open_incident ? "bad" : "plain"),
       tile("Model", version == null ? "None yet" : `v${version}`, version != null && [status.model?.toUpperCase(), source].filter(Boolean).join(", ")),
       tile("Trainer", trainers === 0 ? "None" : sentence(phase).slice(0, -1), h("span", { title: detail }, detail), ["holding", "off"].includes(phase) ? "warn" : "plain"),
