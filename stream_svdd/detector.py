@@ -11,7 +11,7 @@ from stream_svdd.exemplars import Exemplars
 from stream_svdd.features.derived import is_derived
 from stream_svdd.features.encoder import Encoder
 from stream_svdd.features.prototypes import Prototypes
-from stream_svdd.features.relative import relative
+from stream_svdd.features.relative import floored, relative
 from stream_svdd.features.table import Table
 from stream_svdd.models import Model
 
@@ -56,6 +56,8 @@ class Detector:
     """Events that an operator marked as normal."""
     by_entity: "Detector | None" = None
     """Takes over the rows whose entity has a normal of its own, and sees them relative to it."""
+    floors: dict[str, float] | None = field(default_factory=dict)
+    """Under the entities' spreads, for ``by_entity``. A model of format 1 has ``None``."""
     time: str | None = None
     entity: str | None = None
     """The fields from which the derived columns were made."""
@@ -82,6 +84,7 @@ class Detector:
         complete(points, missing, self.prototypes)
         if self.by_entity is None:
             return Scored(self, table, self._scores(points), points, missing, wrong_types)
+        table = floored(table, self.floors)
         rows, own_table = relative(table)
         own, shared = self.by_entity.score(own_table), np.delete(np.arange(table.rows), rows)
         scores = np.empty(table.rows)
@@ -98,7 +101,7 @@ class Detector:
 
     def exempting(self, table: Table) -> "Detector":
         """A detector that lets these rows, and their like, pass."""
-        by_entity = self.by_entity.exempting(relative(table)[1]) if self.by_entity else None
+        by_entity = self.by_entity and self.by_entity.exempting(relative(floored(table, self.floors))[1])
         return replace(self, exemptions=self.exemplars(table), by_entity=by_entity)
 
     def exemplars(self, table: Table) -> Exemplars | None:

@@ -23,8 +23,19 @@ from stream_svdd.features.table import Table
 from stream_svdd.models import load_model
 from stream_svdd.reasons import explain
 
-FORMAT = 1
-_PLAIN = ("version", "false_alarm_rate", "usual_alert_share", "trained_rows", "left_out", "time", "entity")
+FORMAT = 2
+FIRST_FORMAT = 1
+"""Still written for a model with no part by entity, so that older scorers can read it."""
+_PLAIN = (
+    "version",
+    "false_alarm_rate",
+    "usual_alert_share",
+    "trained_rows",
+    "left_out",
+    "time",
+    "entity",
+    "floors",
+)
 
 
 class _Header(msgspec.Struct):
@@ -40,6 +51,7 @@ class _Header(msgspec.Struct):
     time: str | None
     entity: str | None
     by_entity: "_Header | None"
+    floors: dict[str, Annotated[float, msgspec.Meta(ge=0)]] | None = None
 
 
 class _Format(msgspec.Struct):
@@ -86,7 +98,7 @@ def _take_apart(detector: Detector) -> tuple[_Header, Arrays]:
     encoder = detector.encoder
     own_header, own_arrays = _take_apart(detector.by_entity) if detector.by_entity else (None, {})
     header = _Header(
-        format=FORMAT,
+        format=FORMAT if own_header and detector.floors is not None else FIRST_FORMAT,
         kind=detector.model.kind,
         numbers=encoder.numbers,
         categories=encoder.categories,

@@ -9,7 +9,7 @@ import numpy as np
 from stream_svdd.arrays import Floats, Ints, Points
 from stream_svdd.detector import Detector, Scored
 from stream_svdd.features.cells import Cells, objects, to_numbers
-from stream_svdd.features.derived import CENTRE, CHANGE, SPREAD, SWING
+from stream_svdd.features.derived import CENTRE, CHANGE, SPREAD, SWING, source
 from stream_svdd.features.table import Table
 
 _MOST_REASONS = 3
@@ -68,14 +68,13 @@ def _explain(scored: Scored, rows: Ints, table: Table, table_rows: Ints) -> list
             detector.prototypes.median(weights[here], columns[0])
         ]
         steps[mine] = encoder.steps[columns[0]]
-        if len(columns) > 1:
-            usual[mine] = _before_jumps(
-                usual[mine], scored, rows[here], columns, gaps[here[:, None], columns]
-            )
         if table is not scored.table:
             spread = table.column(name + SPREAD)[sorted_rows[mine]]
             usual[mine] = table.column(name + CENTRE)[sorted_rows[mine]] + spread * usual[mine]
             steps[mine] *= spread
+        if len(columns) > 1:
+            given = {encoder.numbers[c]: table.column(encoder.numbers[c])[sorted_rows[mine]] for c in columns}
+            usual[mine] = _before_jumps(usual[mine], steps[mine], given, gaps[here[:, None], columns])
     _put(values, floats)
     np.copyto(expected, _rounded(usual, steps), where=~np.isnan(usual))
 
@@ -98,14 +97,13 @@ def _blame(gaps: Points) -> tuple[Ints, Ints, Floats]:
     return np.nonzero(told)[0], ranked[told], largest[told].round(3)
 
 
-def _before_jumps(usual: Floats, scored: Scored, rows: Ints, columns: Ints, gaps: Points) -> Floats:
+def _before_jumps(usual: Floats, steps: Floats, given: dict[str, Cells], gaps: Points) -> Floats:
     """A value that is in range, but arrived by a jump, was expected where it jumped from."""
-    names, step = scored.detector.encoder.numbers, scored.detector.encoder.steps[columns[0]]
-    for place, column in enumerate(columns.tolist()):
-        if names[column].endswith((CHANGE, SWING)):
-            values, jumps = (to_numbers(scored.table.column(names[c])[rows])[0] for c in (columns[0], column))
+    for place, name in enumerate(given):
+        if name.endswith((CHANGE, SWING)):
+            values, jumps = to_numbers(given[source(name)])[0], to_numbers(given[name])[0]
             with np.errstate(invalid="ignore"):
-                jumped = (gaps.argmax(axis=1) == place) & (np.abs(jumps) < 1e9 * step)
+                jumped = (gaps.argmax(axis=1) == place) & (np.abs(jumps) < 1e9 * steps)
                 usual = np.where(jumped, values - jumps, usual)
     return usual
 

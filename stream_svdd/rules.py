@@ -13,7 +13,7 @@ from stream_svdd.detector import Scored
 from stream_svdd.errors import UserError
 from stream_svdd.features.cells import Cells, meaning, objects
 from stream_svdd.features.clock import read_times
-from stream_svdd.features.derived import CENTRE, SPREAD, source
+from stream_svdd.features.derived import NORMALS, source
 from stream_svdd.features.table import Table
 from stream_svdd.reasons import Reason, explain
 
@@ -114,6 +114,6 @@ class Rules:
 def _blanked(table: Table, fields_by_row: list[set[str]]) -> Table:
     names, columns = set.union(*fields_by_row), dict(table.columns)
     for name, cells in table.columns.items():
-        if source(name) in names and not name.endswith((CENTRE, SPREAD)):
+        if source(name) in names and not name.endswith(NORMALS):
             columns[name] = np.where([source(name) in fields for fields in fields_by_row], np.nan, cells)
     return Table(columns, table.rows)

@@ -23,6 +23,7 @@ _LEAST_ROWS = 50
 _TAIL_STEP = 1.3
 _LOPSIDED = 6  # a log-normal field is this lopsided at σ = 1.4
 _LONGEST_TAIL = 300
+_LEAST_OWN_BULK = 1.0  # spreads; a narrower one is a single value, seen from centres that differ a little
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Fence:
     limit: float
 
     @classmethod
-    def fit(cls, numbers: Floats, rng: np.random.Generator) -> Self | None:
+    def fit(cls, numbers: Floats, rng: np.random.Generator, least_bulk: float) -> Self | None:
         """``None`` if the rows are too few, or have nothing to measure."""
         trial = numbers[rng.permutation(len(numbers))[:_TRIAL_ROWS]]
         values = [len(np.unique(column[np.isfinite(column)])) for column in trial.T]
@@ -49,8 +50,8 @@ class Fence:
         least, low, high, most = np.quantile(trial, [0.001, 0.1, 0.9, 0.999], axis=0, method="nearest")
         # A field that seldom leaves one value, or whose middle is very lopsided, has no bulk to measure by.
         # Its unit comes from its own tail, so only its rarest or wildest values can count as far.
-        has_bulk = np.maximum(high, -low) < _LOPSIDED * np.minimum(high, -low)
-        widest = np.where(high > low, _LONGEST_TAIL * (high - low), np.inf)
+        has_bulk = (np.maximum(high, -low) < _LOPSIDED * np.minimum(high, -low)) & (high - low > least_bulk)
+        widest = np.where(high - low > least_bulk, _LONGEST_TAIL * (high - low), np.inf)
         fallback = np.minimum((most - least) / 1.5, widest)
         fallback[fallback == 0] = np.inf
         first = np.arcsinh(trial / np.where(has_bulk, 1.5 * (high - low), fallback))
@@ -85,14 +86,18 @@ class Screen:
     """By field and code. A small group with a category of its own, such as a quiet region, is normal."""
 
     @classmethod
-    def fit(cls, numbers: Floats, categories: list[Ints], rng: np.random.Generator) -> Self:
-        screen = cls(Fence.fit(numbers, rng), {})
+    def fit(
+        cls, numbers: Floats, categories: list[Ints], rng: np.random.Generator, *, by_entity: bool = False
+    ) -> Self:
+        """``by_entity`` says that the numbers are in their entities' spreads."""
+        least_bulk = _LEAST_OWN_BULK if by_entity else 0
+        screen = cls(Fence.fit(numbers, rng, least_bulk), {})
         admitted = screen.admits(numbers, categories)
         for field, codes in enumerate(categories):
             for code in np.unique(codes[~admitted & (codes >= 0)]).tolist():
                 group = codes == code
                 if group.mean() >= 0.01 and group.sum() >= 10 and admitted[group].mean() < 0.5:
-                    screen.groups[field, code] = Fence.fit(numbers[group], rng)
+                    screen.groups[field, code] = Fence.fit(numbers[group], rng, least_bulk)
                     admitted[group] |= _admits(screen.groups[field, code], numbers[group])
         return screen
 

@@ -9,11 +9,11 @@ from stream_svdd.calibration import Calibration
 from stream_svdd.detector import Detector, complete
 from stream_svdd.errors import UserError
 from stream_svdd.features.categories import Category
-from stream_svdd.features.derived import CALENDAR, SPREAD, is_derived, source
+from stream_svdd.features.derived import CALENDAR, CHANGE, NOISE, SPREAD, SWING, is_derived, source
 from stream_svdd.features.encoder import Encoder, read_numbers
 from stream_svdd.features.fields import Fields, find_fields
 from stream_svdd.features.prototypes import Prototypes
-from stream_svdd.features.relative import relative
+from stream_svdd.features.relative import find_floors, floored, relative
 from stream_svdd.features.roles import Roles
 from stream_svdd.features.table import Table
 from stream_svdd.models import RECIPES, Recipe
@@ -67,9 +67,11 @@ def train(
     check_fields(fields)
     regimes = np.zeros(table.rows, np.int64) if regimes is None else regimes
     detector = _fit(table, fields, regimes, training)
-    rows, own = relative(table)
+    floors = find_floors(table)
+    rows, own = relative(floored(table, floors))
     if own_fields := fields_by_entity(fields, table, len(rows)):
-        detector = replace(detector, by_entity=_fit(own, own_fields, regimes[rows], training))
+        by_entity = _fit(own, own_fields, regimes[rows], training)
+        detector = replace(detector, by_entity=by_entity, floors=floors)
     usual = float(detector.score(table.take(slice(-_LATEST_ROWS, None))).outliers.mean())
     return replace(detector, usual_alert_share=usual, time=training.roles.time, entity=training.roles.entity)
 
@@ -82,10 +84,16 @@ def check_fields(fields: Fields) -> None:
 
 def fields_by_entity(fields: Fields, table: Table, own_rows: int) -> Fields | None:
     """Those of the model for rows relative to their entity, if there are enough such rows for one."""
-    # A number that is not tracked yet is raw here, but would be relative once this model serves.
-    tracked = [name for name in fields.numbers if name in CALENDAR or source(name) + SPREAD in table.columns]
+
+    def has_unit(name: str) -> bool:
+        """A number that is not tracked yet is raw here, but would be relative once this model serves."""
+        if name.endswith((CHANGE, SWING)):  # samples from before an upgrade have no noise
+            return bool(2 * np.isfinite(read_numbers(table, [source(name) + NOISE])[0]).sum() > own_rows)
+        return name in CALENDAR or source(name) + SPREAD in table.columns
+
+    tracked = list(filter(has_unit, fields.numbers))
     usable = own_rows >= LEAST_OWN_ROWS and (tracked or fields.categories)
-    return replace(fields, numbers=tracked) if usable else None
+    return replace(fields, numbers=tracked, by_entity=True) if usable else None
 
 
 def wander_margin(encoder: Encoder) -> float:
@@ -136,7 +144,7 @@ def _screen(table: Table, fields: Fields, regimes: Ints, rng: np.random.Generato
     for regime in np.unique(regimes):
         rows = regimes == regime
         readings = numbers[rows], [column[rows] for column in codes]
-        admitted[rows] = Screen.fit(*readings, rng).admits(*readings)
+        admitted[rows] = Screen.fit(*readings, rng, by_entity=fields.by_entity).admits(*readings)
     check_admitted(int(admitted.sum()))
     return admitted
 

@@ -16,6 +16,8 @@ from stream_svdd.entities.store import Groups, Store
 FIRST_BLOCK = 16
 """Events until an entity has a normal of its own. Until then the shared model judges it."""
 _LAST_BLOCK = 128
+_GROWTH = 4
+"""A block is this many times shorter than the past. In a longer one, a drift would pass for an episode."""
 _MEMORY = 1024  # events
 _CLIP = 4.0  # spreads
 _STRANGE = 6.0
@@ -23,20 +25,25 @@ _CENTRE, _VARIANCE, _COUNT, _SUM, _SQUARES = range(5)  # the last three are of t
 _LEARNED, _IN_BLOCK, _STRANGE_IN_BLOCK, _HELD = range(4)
 
 
-def blanks(width: int) -> dict[str, NDArray[Any]]:
+def blanks(width: int, prefix: str = "") -> dict[str, NDArray[Any]]:
+    """Each ``prefix`` names a set of spheres in the store."""
     moments = np.zeros((5, width))
     moments[[_CENTRE, _VARIANCE]] = np.nan
-    return {"moments": moments, "tallies": np.zeros(4, np.int64)}
+    return {prefix + "moments": moments, prefix + "tallies": np.zeros(4, np.int64)}
 
 
-def derive(store: Store, groups: Groups, numbers: Floats, hold_events: int) -> tuple[Floats, Floats]:
+def derive(
+    store: Store, groups: Groups, numbers: Floats, hold_events: int, prefix: str = ""
+) -> tuple[Floats, Floats]:
     """Give sorted rows their entity's centre and spread from before they came, and learn from them."""
     centres, spreads = np.empty((2, *numbers.shape))
+    all_moments, all_tallies = store[prefix + "moments"], store[prefix + "tallies"]
     slots, left = groups.slots, groups.sizes
     starts = left.cumsum() - left
     while len(slots):  # once for each block that the busiest entity finishes
-        moments, tallies = store["moments"][slots], store["tallies"][slots]
-        room = np.clip(tallies[:, _LEARNED], FIRST_BLOCK, _LAST_BLOCK) - tallies[:, _IN_BLOCK]
+        moments, tallies = all_moments[slots], all_tallies[slots]
+        block = np.clip(tallies[:, _LEARNED] // _GROWTH, FIRST_BLOCK, _LAST_BLOCK)
+        room = np.maximum(block - tallies[:, _IN_BLOCK], 1)  # a restored block may be over-full
         sizes = np.minimum(left, room)
         firsts = sizes.cumsum() - sizes
         rows = np.arange(sizes.sum()) + np.repeat(starts - firsts, sizes)
@@ -45,7 +52,7 @@ def derive(store: Store, groups: Groups, numbers: Floats, hold_events: int) -> t
         _gather(moments, tallies, numbers[rows], spread, sizes)
         if (full := sizes == room).any():
             moments[full], tallies[full] = _refit(moments[full], tallies[full], hold_events)
-        store["moments"][slots], store["tallies"][slots] = moments, tallies
+        all_moments[slots], all_tallies[slots] = moments, tallies
         more = left > sizes
         slots, starts, left = slots[more], (starts + sizes)[more], (left - sizes)[more]
     centres[np.isnan(spreads)] = np.nan
@@ -92,12 +99,13 @@ def _refit(moments: Floats, tallies: Ints, hold_events: int) -> tuple[Floats, In
         shift = sums / count
         own = np.maximum(squares - sums * shift, 0) / (count - 1)
         # The first block has no sphere to clip by, so a far tighter second one replaces it.
-        misled = (learned[:, None] <= 4 * FIRST_BLOCK) & (variance > 25 * own) & (own > 0)
+        tighter = (learned[:, None] <= 4 * FIRST_BLOCK) & (variance > 25 * own)
+        misled = tighter & (own > 1e-12 * shift**2)  # less is only rounding, and no spread
         past = np.where(np.isnan(variance) | misled, 0, np.minimum(learned, _MEMORY)[:, None])
         share = count / (count + past)
         merged = share * own + np.where(past > 0, (1 - share) * (variance + share * shift**2), 0)
     usable = (count >= 4) & ~episode[:, None]
-    centre[usable], variance[usable] = (centre + share * shift)[usable], merged[usable]
+    centre[usable], variance[usable] = (centre + np.where(tighter, 1, share) * shift)[usable], merged[usable]
     held[:] = np.where(episode, held + in_block, 0)
     learned += np.where(episode, 0, in_block)
     moments[:, _COUNT:], tallies[:, _IN_BLOCK:_HELD] = 0, 0

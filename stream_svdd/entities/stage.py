@@ -9,13 +9,14 @@ from stream_svdd.batch import Batch
 from stream_svdd.entities import spheres, temporal
 from stream_svdd.entities.store import Store
 from stream_svdd.features.cells import Cells, compact, present
-from stream_svdd.features.derived import CENTRE, SPREAD, TEMPORAL
+from stream_svdd.features.derived import CENTRE, NOISE, SPREAD, STEADY, TEMPORAL
 from stream_svdd.features.encoder import read_numbers
 from stream_svdd.features.fields import holds_numbers
 from stream_svdd.features.roles import Roles
 
 _DAY_MS = 86_400_000
 _PIECE = 20_000
+_OF_CHANGES = "change_"
 
 
 class Stage:
@@ -33,6 +34,7 @@ class Stage:
             return
         blanks = temporal.blanks(len(names)) if self._roles.time else {}
         blanks |= spheres.blanks(len(names)) if self._roles.entity else {}
+        blanks |= spheres.blanks(len(names), _OF_CHANGES) if self._roles.entity and self._roles.time else {}
         if self.store is None:
             self.store = Store(blanks, self._roles.entity_bytes)
         else:
@@ -50,16 +52,20 @@ class Stage:
             self.track([name for name, cells in columns if holds_numbers(present(compact(cells)))])
         assert self.store is not None
         suffixes = (*(TEMPORAL if roles.time else ()), *((CENTRE, SPREAD) if roles.entity else ()))
+        suffixes += (NOISE,) if roles.entity and roles.time else ()
         blocks = np.empty((len(suffixes), table.rows, len(self.names)))
         numbers, step = read_numbers(table, self.names)[0], min(_PIECE, self.store.capacity // 2)
+        rows, steady = np.arange(table.rows), np.empty(table.rows)
         for start in range(0, table.rows, step):
-            self._fill(self.store, blocks, batch, numbers, np.arange(start, min(start + step, table.rows)))
-        derived = temporal.calendar(batch.times_ms(np.arange(table.rows))) if roles.time else {}
+            self._fill(self.store, blocks, steady, batch, numbers, rows[start : start + step])
+        derived = temporal.calendar(batch.times_ms(rows)) | {STEADY: steady} if roles.time else {}
         for suffix, block in zip(suffixes, blocks, strict=True):
             derived |= {name + suffix: column for name, column in zip(self.names, block.T, strict=True)}
         return derived
 
-    def _fill(self, store: Store, blocks: Floats, batch: Batch, numbers: Floats, rows: Ints) -> None:
+    def _fill(
+        self, store: Store, blocks: Floats, steady: Floats, batch: Batch, numbers: Floats, rows: Ints
+    ) -> None:
         entities = batch.entities(rows) if self._roles.entity else None
         groups = store.group(batch.partitions[rows], entities)
         rows = rows[groups.order]
@@ -68,9 +74,15 @@ class Stage:
         if self._roles.time:
             times_ms = batch.times_ms(rows)
             believable_ms = np.where(times_ms < time.time() * 1000 + _DAY_MS, times_ms, np.nan)
-            results += temporal.derive(store, groups, values, believable_ms)
+            columns, steady[rows] = temporal.derive(store, groups, values, believable_ms)
+            results.extend(columns)
         if entities is not None:
             values[np.equal(entities, np.array(None))[groups.order]] = np.nan  # nobody's events get no sphere
             results += spheres.derive(store, groups, values, self._hold_events)
+            if self._roles.time:
+                changes = np.where(np.isnan(values), np.nan, results[0])
+                results.append(
+                    np.hypot(*spheres.derive(store, groups, changes, self._hold_events, _OF_CHANGES))
+                )
         for block, result in zip(blocks, results, strict=True):
             block[rows] = result

@@ -34,9 +34,12 @@ def blanks(width: int) -> dict[str, NDArray[Any]]:
 STATE = tuple(blanks(0))
 
 
-def derive(store: Store, groups: Groups, numbers: Floats, times_ms: Floats) -> tuple[Floats, Floats, Floats]:
-    """Map sorted rows to the columns of ``derived.TEMPORAL``. They are NaN for late rows and new entities."""
-    timely, orderly, after_silence = _read_clock(store, groups, times_ms)
+def derive(store: Store, groups: Groups, numbers: Floats, times_ms: Floats) -> tuple[Floats, Mask]:
+    """Map sorted rows to the columns of ``derived.TEMPORAL``. They are NaN for late rows and new entities.
+
+    Also say which rows came on a beat.
+    """
+    timely, orderly, after_silence, steady = _read_clock(store, groups, times_ms)
     sizes = np.bincount(groups.of_rows[timely], minlength=len(groups.sizes))
     groups, values = Groups(groups.order[timely], groups.slots, sizes), numbers[timely]
     before = np.repeat(store["in_order"][groups.slots], sizes) + groups.ranks
@@ -70,7 +73,7 @@ def derive(store: Store, groups: Groups, numbers: Floats, times_ms: Floats) -> t
     columns = np.full((3, *numbers.shape), np.nan)
     with np.errstate(over="ignore", invalid="ignore"):
         columns[:, timely] = change, values - level, recent
-    return columns[0], columns[1], columns[2]
+    return columns, steady
 
 
 def calendar(times_ms: Floats) -> dict[str, Floats]:
@@ -86,8 +89,8 @@ def unlearnable(times_ms: Floats) -> list[str]:
     return [*(DAY if days < 3 else ()), *(WEEK if days < 21 else ())]
 
 
-def _read_clock(store: Store, groups: Groups, times_ms: Floats) -> tuple[Mask, Mask, Mask]:
-    """Which rows are not late, which end a run that is in strict order, and which follow a silence."""
+def _read_clock(store: Store, groups: Groups, times_ms: Floats) -> tuple[Mask, Mask, Mask, Mask]:
+    """Which rows are not late, end a run that is in strict order, follow a silence, and end a steady run."""
     line, at = _extend(store["times_ms"], groups.slots, groups.sizes, np.nan_to_num(times_ms, nan=-np.inf))
     last = line[at - np.arange(_TIMES, -1, -1)[:, None]]
     oldest, newest = last[:-1].min(axis=0), last[:-1].max(axis=0)
@@ -95,7 +98,10 @@ def _read_clock(store: Store, groups: Groups, times_ms: Floats) -> tuple[Mask, M
     late = times_ms < _running_max(store["latest_ms"], groups, oldest)
     with np.errstate(invalid="ignore"):
         silence = (newest > oldest) & (times_ms - newest > _SILENCE * (newest - oldest))
-    return ~late, (last[1:] < last[:-1]).sum(axis=0) == 0, silence
+        gaps = np.diff(last, axis=0)
+        shortest = gaps.min(axis=0)
+        steady = (shortest > 0) & (gaps.max(axis=0) <= 2 * shortest)  # a beat may be skipped
+    return ~late, (last[1:] < last[:-1]).sum(axis=0) == 0, silence, steady
 
 
 def _running_max(state: Floats, groups: Groups, values: Floats) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from stream_svdd.arrays import Floats, Ints, Points
 from stream_svdd.features.categories import MISSING, UNSEEN, WRONG_TYPE, Category
 from stream_svdd.features.cells import to_numbers
-from stream_svdd.features.derived import CALENDAR, RECENT, SWING, source
+from stream_svdd.features.derived import CALENDAR, CHANGE, RECENT, SWING, source
 from stream_svdd.features.fields import Fields
 from stream_svdd.features.scaling import Scaler
 from stream_svdd.features.table import Table
@@ -32,15 +32,15 @@ class Encoder:
     @classmethod
     def fit(cls, table: Table, fields: Fields, false_alarm_rate: float) -> Self:
         categories = [Category.fit(name, table.column(name), false_alarm_rate) for name in fields.categories]
-        return cls.of_values(fields.numbers, read_numbers(table, fields.numbers)[0], categories)
+        return cls.of_values(fields, read_numbers(table, fields.numbers)[0], categories)
 
     @classmethod
-    def of_values(cls, names: list[str], values: Floats, categories: list[Category]) -> Self:
+    def of_values(cls, fields: Fields, values: Floats, categories: list[Category]) -> Self:
         """Each column of ``values`` is read alone, so evenly spaced quantiles do as well as rows."""
         usable = np.isfinite(values).sum(axis=0) > 0
-        numbers = [name for name, ok in zip(names, usable, strict=True) if ok]
+        numbers = [name for name, ok in zip(fields.numbers, usable, strict=True) if ok]
         scaler = Scaler.fit(values[:, usable], categories=len(categories))
-        return cls(numbers, scaler, _weights(numbers, scaler), categories)
+        return cls(numbers, scaler, _weights(numbers, scaler, fields.by_entity), categories)
 
     @cached_property
     def names(self) -> list[str]:
@@ -110,14 +110,16 @@ class Encoder:
         return tables
 
 
-def _weights(numbers: list[str], scaler: Scaler) -> Points:
+def _weights(numbers: list[str], scaler: Scaler, by_entity: bool) -> Points:
     """A level that wanders will soon leave its past range, so it counts for less than one that never has."""
     spreads = dict(zip(numbers, scaler.spread.tolist(), strict=True))
     weights = np.ones(len(numbers), np.float32)
     for column, name in enumerate(numbers):
         level = name.removesuffix(RECENT)
-        if level in spreads and level + SWING in spreads:
-            weights[column] = np.clip(spreads[level + SWING] / spreads[level], _LEAST_WEIGHT, 1)
+        # Relative to an entity, a swing has the unit of a change, and not that of a level.
+        short, long = (level + CHANGE, level + SWING) if by_entity else (level + SWING, level)
+        if short in spreads and long in spreads:
+            weights[column] = np.clip(spreads[short] / spreads[long], _LEAST_WEIGHT, 1)
     return weights
 
 

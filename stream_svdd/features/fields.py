@@ -3,13 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from stream_svdd.arrays import Floats
 from stream_svdd.features.cells import Cells, meaning, present, read_each, to_numbers
 from stream_svdd.features.derived import CALENDAR, TEMPORAL, is_derived
+from stream_svdd.features.series import is_series
 from stream_svdd.features.table import Table
 
 MAX_CATEGORIES = 1000
@@ -27,6 +28,8 @@ class Fields:
     categories: list[str]
     left_out: dict[str, str]
     """The reason, by field."""
+    by_entity: bool = field(default=False, repr=False)
+    """The numbers are relative to their entity."""
 
 
 def find_fields(table: Table, types: Mapping[str, str] | None = None) -> Fields:
@@ -59,7 +62,8 @@ def find_fields(table: Table, types: Mapping[str, str] | None = None) -> Fields:
                 fields.categories.append(name)
         if reason is not None:
             fields.left_out[name] = reason
-    derived = [*(name + suffix for name in fields.numbers for suffix in TEMPORAL), *CALENDAR]
+    series = [name for name in fields.numbers if is_series(table, name)]
+    derived = [*(name + suffix for name in series for suffix in TEMPORAL), *CALENDAR]
     for name in derived:
         if name in table.columns and np.mean(np.isfinite(to_numbers(table.columns[name])[0])) > 0.1:
             fields.numbers.append(name)

@@ -110,9 +110,7 @@ def _conclude(
         Category.of_counts(name, counts, unseen_share(counts.values()), training.false_alarm_rate)
         for name, counts in zip(survey.fields.categories, names.counts, strict=True)
     ]
-    encoder = Encoder.of_values(
-        survey.fields.numbers, distributions.quantiles(survey.marks, ranks), categories
-    )
+    encoder = Encoder.of_values(survey.fields, distributions.quantiles(survey.marks, ranks), categories)
     points = encoder.encode(Table.concat(pieces))[0]
     prototypes = Prototypes.fit(points, np.random.default_rng(training.seed))
     complete(points, np.isnan(points), prototypes)

@@ -115,11 +115,11 @@ def test_the_last_good_model_serves_and_outlives_compaction(site, baseline_model
     publish(site, replace(detector, version=99), epoch - 1)  # by a trainer that has been replaced
     for version in range(100, 100 + KEPT_MODELS):
         publish(site, replace(detector, version=version), epoch, spoil=lambda chunk: chunk[:-100])
-    monkeypatch.setattr(model_file, "FORMAT", 2)
+    monkeypatch.setattr(model_file, "FIRST_FORMAT", 3)
     publish(site, replace(detector, version=110), epoch)
     worker.wait_until(lambda: len(worker.logs("refused a published model")) == KEPT_MODELS + 1)
     reasons = "\n".join(line["reason"] for line in worker.logs("refused a published model"))
-    assert "published model 100 is cut off" in reasons and "published model 110 has format 2" in reasons
+    assert "published model 100 is cut off" in reasons and "published model 110 has format 3" in reasons
     assert spike_versions(site) == {29}
 
     # The model that serves when the history is pruned is spared, however old it is.

@@ -107,6 +107,41 @@ def test_a_retrained_model_keeps_the_roles_of_the_file_that_it_replaces(run, cen
     assert local.detector.entity == "host"
 
 
+def fleet(hosts, **columns):
+    """Each column has a row for each moment, and a value in it for each host."""
+    rows = np.size(next(iter(columns.values())))
+    table = Table({name: values.ravel().astype(float) for name, values in columns.items()}, rows)
+    return table.beside({"host": objects([f"h{n % hosts}" for n in range(rows)])})
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng, shape: rng.random(shape) < 0.04,
+        lambda rng, shape: rng.poisson(np.geomspace(0.003, 30, shape[1]), shape),
+        lambda rng, shape: (rng.random(shape) < 0.03) * rng.lognormal(3, 0.5, shape),
+    ],
+    ids=["a rare count", "counts of all rates", "a rare amount"],
+)
+def test_a_field_that_is_nearly_always_zero_stays_on_budget(draw):
+    local, rng = loop(roles=ROLES, retrain_events=5000), np.random.default_rng(0)
+    table = fleet(8, a=rng.normal(100, 5, (1500, 8)), b=draw(rng, (1500, 8)))
+    assert (feed(local, table) > 1).mean() < 0.003
+    scored = probe(local, ("h0", 100, 0), ("h0", 100, 1000))
+    assert scored.outliers.tolist() == [False, True]
+    (first, *_), *_ = explain(scored, np.array([1]))
+    assert (first.field, first.expected) == ("b", pytest.approx(0, abs=1))
+    loaded = model_file.loads(model_file.dumps(scored.detector))
+    assert loaded.floors == scored.detector.floors != {}
+
+
+def test_a_new_entity_far_smaller_than_all_the_others_keeps_its_own_spread():
+    local, centres = loop(roles=ROLES, retrain=False), np.array([1e4, 2e4, 1.0])
+    feed(local, events(np.arange(2000) % 2, centres))
+    feed(local, events(np.full(200, 2), centres))
+    assert probe(local, ("h2", 1, 1), ("h2", 1.5, 1)).outliers.tolist() == [False, True]
+
+
 def derive(stage, table):
     return stage.derive(FileBatch(table, ROLES, 0))
 
@@ -135,6 +170,26 @@ def test_a_normal_ignores_a_wild_start_and_an_episode_but_follows_a_lasting_chan
     assert derive(stage, start)["a@spread"][100] == pytest.approx(5, rel=0.4)
     assert derive(stage, events(one[:500], np.array([300.0])))["a@centre"][-1] == pytest.approx(100, rel=0.03)
     assert derive(stage, events(one, np.array([300.0]), 1))["a@centre"][-1] == pytest.approx(300, rel=0.03)
+
+
+def test_a_slow_cycle_is_followed_from_any_phase_and_never_starts_an_entity_afresh():
+    angles = 2 * np.pi * (np.arange(1500)[:, None] / 720 + np.arange(8) / 8)
+    table = fleet(8, a=8 * np.sin(angles) + np.random.default_rng(0).normal(size=angles.shape))
+    derived = derive(Stage(ROLES, 5000), table)
+    assert np.abs((table.columns["a"] - derived["a@centre"]) / derived["a@spread"])[8 * 16 :].max() < 6
+
+
+def test_rounding_does_not_pass_for_a_spread():
+    values = np.zeros((100, 50))
+    values[3] = np.arange(1, 51) / 10
+    assert np.nanmin(derive(Stage(ROLES, 5000), fleet(50, a=values))["a@spread"]) > 0.005
+
+
+def test_a_block_that_was_stored_when_blocks_were_longer_is_finished():
+    stage, one = Stage(ROLES, 5000), np.zeros(200, np.int64)
+    derive(stage, events(one, np.array([100.0])))
+    stage.store["tallies"][:, :2] = 128, 100
+    assert derive(stage, events(one, np.array([100.0]), 1))["a@centre"] == pytest.approx(100, rel=0.03)
 
 
 def test_state_goes_through_snapshots_whole_even_if_the_fields_change(centres):
