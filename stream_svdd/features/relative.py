@@ -33,9 +33,8 @@ def relative(table: Table) -> tuple[Ints, Table]:
             for suffix, unit in (("", SPREAD), (RECENT, SPREAD), (CHANGE, NOISE), (SWING, NOISE)):
                 if name + suffix in columns:
                     origin = _read(table, name + CENTRE) if unit == SPREAD else 0
-                    columns[name + suffix] = (_read(table, name + suffix) - origin) / _read(
-                        table, name + unit
-                    )
+                    gaps = _read(table, name + suffix) - origin
+                    columns[name + suffix] = gaps / _read(table, name + unit)
     return rows, Table(columns, len(rows))
 
 
@@ -49,27 +48,20 @@ def find_floors(table: Table) -> dict[str, float]:
     for name in _tracked(table):
         values = _read(table, name)
         with np.errstate(over="ignore", invalid="ignore"):
-            for unit, gaps in (
-                (SPREAD, values - _read(table, name + CENTRE)),
-                (NOISE, _read(table, name + CHANGE)),
-            ):
-                moves = np.abs(gaps[np.isfinite(gaps) & (np.abs(gaps) > _MOVE * _read(table, name + unit))])
+            gaps = {SPREAD: values - _read(table, name + CENTRE), NOISE: _read(table, name + CHANGE)}
+            for unit, gap in gaps.items():
+                moves = np.abs(gap[np.isfinite(gap) & (np.abs(gap) > _MOVE * _read(table, name + unit))])
                 if len(moves) >= max(_LEAST_MOVES, _LEAST_MOVING_SHARE * table.rows):
                     floors[name + unit] = min(float(moves.min()), _resolution(values)) / _MOVE
-    return floors
+    return {name: least for name, least in floors.items() if least > 0}
 
 
 def floored(table: Table, floors: Mapping[str, float] | None) -> Table:
     """The table as a model with these floors reads it. One of format 1 has none, and knows no noise."""
     if floors is None:
         return table.beside({name + NOISE: table.columns[name + SPREAD] for name in _tracked(table)})
-    return table.beside(
-        {
-            name: np.maximum(_read(table, name), least)
-            for name, least in floors.items()
-            if name in table.columns
-        }
-    )
+    names = floors.keys() & table.columns.keys()
+    return table.beside({name: np.maximum(_read(table, name), floors[name]) for name in names})
 
 
 def _resolution(values: Floats) -> float:

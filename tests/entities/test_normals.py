@@ -131,6 +131,7 @@ def test_a_field_that_is_nearly_always_zero_stays_on_budget(draw):
     assert scored.outliers.tolist() == [False, True]
     (first, *_), *_ = explain(scored, np.array([1]))
     assert (first.field, first.expected) == ("b", pytest.approx(0, abs=1))
+    assert first.expected == round(first.expected, 3)
     loaded = model_file.loads(model_file.dumps(scored.detector))
     assert loaded.floors == scored.detector.floors != {}
 

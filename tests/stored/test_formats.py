@@ -25,7 +25,7 @@ from stream_svdd_topology.broker.catalog import Manifest
 from stream_svdd_topology.broker.records import Checkpoint, Notice
 from stream_svdd_topology.client import Alert
 
-V1 = Path(__file__).with_name("v1")
+V1, V2 = Path(__file__).with_name("v1"), Path(__file__).with_name("v2")
 EXPECTED = json.loads((V1 / "expected.json").read_text())
 
 
@@ -44,6 +44,12 @@ def test_a_model_file_gives_the_scores_that_it_gave(name):
     np.testing.assert_allclose(
         np.log(scored.p_values()), np.log(EXPECTED[name]["p_values"]), rtol=1e-2, atol=1e-3
     )
+
+
+def test_a_model_file_with_floors_gives_the_scores_that_it_gave():
+    expected = json.loads((V2 / "expected.json").read_text())
+    scored = model_file.load(V2 / "entities.svdd").score(Table.of_records(expected["samples"]))
+    np.testing.assert_allclose(scored.scores, expected["scores"], rtol=1e-4)
 
 
 def test_the_trainers_records_open_whole():
