@@ -27,7 +27,7 @@ def main() -> None:
     logging.getLogger("kafka").setLevel(logging.CRITICAL)  # it remarks on every broker that we kill
 
     faults, folder = plan(args.faults, args.seed), Path(tempfile.mkdtemp(prefix="chaos-"))
-    logging.info("the workers' logs are in %s, and stay there if the run fails", folder)
+    logging.info("the logs are in %s, and stay there if the run fails", folder)
     try:
         with LocalCluster() as cluster:
             results = Run(cluster, folder, args.seed).go(faults, args.modes)

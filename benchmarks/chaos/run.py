@@ -2,6 +2,7 @@
 
 import logging
 import random
+import shutil
 import signal
 import statistics
 import time
@@ -51,6 +52,8 @@ class Run:
             spec = {"num_partitions": self._partitions}
             admin.create_topics({load.TOPIC: spec}, wait_for_metadata=True)
         with ExitStack() as stack:
+            for number, node in enumerate(self._cluster.nodes):
+                stack.callback(shutil.copy, node.log, self._folder / f"broker-{number}.log")
             for mode in modes:
                 crew = Crew(mode, self._cluster.brokers, self._folder, self._seed)
                 self._crews.append(stack.enter_context(closing(crew)))

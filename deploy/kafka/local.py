@@ -83,7 +83,7 @@ class LocalKafka:
             raise BrokerError(reason)
         self._java = ["java", *self._heap, *JVM_FLAGS, "-cp", classpath()]
         self._folder = Path(tempfile.mkdtemp(prefix="local-kafka-"))
-        self._config = self._folder / "server.properties"
+        self._config, self.log = self._folder / "server.properties", self._folder / "server.log"
         try:
             self._format()
             self.start()
@@ -100,8 +100,7 @@ class LocalKafka:
         """Start the broker if it is down, and return once it serves requests."""
         if self._running:
             return
-        log = self._folder / "server.log"
-        with log.open("wb") as output:
+        with self.log.open("wb") as output:
             jvm = subprocess.Popen(
                 [*self._java, "kafka.Kafka", self._config],
                 stdin=subprocess.DEVNULL,
@@ -117,7 +116,7 @@ class LocalKafka:
         )
         self._running = jvm, watchdog
         deadline = time.monotonic() + START_TIMEOUT_S
-        while "Kafka Server started" not in (text := log.read_text(errors="replace")):
+        while "Kafka Server started" not in (text := self.log.read_text(errors="replace")):
             if jvm.poll() is not None or time.monotonic() > deadline:
                 self.kill()
                 raise BrokerError(f"Kafka did not start on {self.brokers}. Its log ends:\n{text[-3000:]}")

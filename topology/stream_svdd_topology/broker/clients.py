@@ -62,9 +62,13 @@ _log.addFilter(_Hush())
 _log.setLevel(logging.DEBUG)  # the property log_level decides
 
 
+def has_classic_groups(settings: Settings) -> bool:
+    return _given(settings).get("group.protocol") != "consumer"
+
+
 def consumer(settings: Settings, group: str, fixed: dict[str, Any]) -> Consumer:
     """``fixed`` holds the properties that a guarantee rests on, which ``-X`` cannot change."""
-    classic = _CLASSIC_GROUP if _given(settings).get("group.protocol") != "consumer" else {}
+    classic = _CLASSIC_GROUP if has_classic_groups(settings) else {}
     with explained("set up a consumer"):
         return Consumer(_config(settings, CONSUMER | classic, {"group.id": group} | fixed))
 

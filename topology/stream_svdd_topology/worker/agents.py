@@ -16,6 +16,10 @@ from confluent_kafka import Message
 
 
 class Role(Protocol):
+    @property
+    def fault(self) -> str | None:
+        """Why it is not ready."""
+
     async def poll(self) -> list[Message]:
         """Called only once the last batch has been handled."""
 
@@ -60,7 +64,7 @@ class Pump:
 
     def __init__(self, app: App, name: str, role: Role, stopping: asyncio.Event) -> None:
         self.name, self.turned_s = name, time.monotonic()
-        self._role, self._stopping, self._channel = role, stopping, app.channel()
+        self.role, self._stopping, self._channel = role, stopping, app.channel()
         app.agent(self._channel, name=name)(self._agent)
 
     async def run(self) -> None:
@@ -69,16 +73,16 @@ class Pump:
             await asyncio.sleep(0.01)
         while not self._stopping.is_set():
             self.turned_s = time.monotonic()
-            handover = _Handover(await self._role.poll(), asyncio.get_running_loop().create_future())
+            handover = _Handover(await self.role.poll(), asyncio.get_running_loop().create_future())
             if handover.messages:
                 await self._channel.put(handover)  # type: ignore[arg-type]
                 await handover.done
-        await self._role.close()
+        await self.role.close()
 
     async def _agent(self, stream: AsyncIterable[_Handover]) -> None:
         async for handover in stream:
             try:
-                self._role.handle(handover.messages)
+                self.role.handle(handover.messages)
             except Exception as error:
                 handover.done.set_exception(error)
             else:

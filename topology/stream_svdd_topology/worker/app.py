@@ -33,7 +33,6 @@ class Worker:
         self._stopping = asyncio.Event()
         self._failure: BaseException | None = None
         self._fleet: Fleet | None = None
-        self._scorer: Scorer | None = None
         self._pumps: list[Pump] = []
 
     async def run(self) -> None:
@@ -58,7 +57,7 @@ class Worker:
         if settings.role != "scorer":
             roles["trainer"] = Trainer(settings, fleet, record_bytes)
         if settings.role != "trainer":
-            roles["scorer"] = self._scorer = Scorer(settings, fleet, record_bytes)
+            roles["scorer"] = Scorer(settings, fleet, record_bytes)
         return fleet, roles
 
     async def _serve(self, fleet: Fleet, roles: dict[str, Role]) -> None:
@@ -106,7 +105,7 @@ class Worker:
             return "starting"
         if not self._fleet.connected:
             return "Kafka does not answer"
-        return self._stuck() or (self._scorer.fault if self._scorer else None)
+        return self._stuck() or next(filter(None, (pump.role.fault for pump in self._pumps)), None)
 
     def _stop(self) -> None:
         if not self._stopping.is_set():

@@ -2,7 +2,10 @@
 
 import asyncio
 import logging
+import threading
+import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
@@ -13,6 +16,8 @@ from stream_svdd_topology.settings import Settings
 log = logging.getLogger(__name__)
 
 WAIT_S = 0.05
+_JOIN_S = 15.0  # a group waits 10 s for a member that was killed
+_REJOIN_S = 40.0
 _FIXED = {
     "enable.auto.offset.store": False,
     "enable.partition.eof": True,
@@ -45,13 +50,17 @@ class Feed:
         """The partitions whose end the last poll reached. It may lie past their last record."""
         self._on_assign, self._on_revoke = on_assign, on_revoke
         self._revoked: set[int] = set()
-        self.consumer = clients.consumer(settings, group, _FIXED | fixed)
-        self.consumer.subscribe(
-            [topic],
-            on_assign=self._assign,
-            on_revoke=lambda _, partitions: self._revoke(partitions, lost=False),
-            on_lost=lambda _, partitions: self._revoke(partitions, lost=True),
-        )
+        self._connect = partial(clients.consumer, settings, group, _FIXED | fixed)
+        # Under the newer protocol, joining never waits, and a member with no partitions is told nothing.
+        self._joins_wait = clients.has_classic_groups(settings)
+        self._outside_since_s: float | None = time.monotonic()
+        self._subscribe()
+
+    @property
+    def fault(self) -> str | None:
+        since_s = self._outside_since_s
+        waits = self._joins_wait and since_s is not None and time.monotonic() - since_s > _JOIN_S
+        return f"waiting to join group {self._group!r}" if waits else None
 
     async def poll(self, limit: int) -> list[Message]:
         return await asyncio.to_thread(self._poll, limit)
@@ -73,7 +82,29 @@ class Feed:
         """A partition's first and next offsets as of the last fetch, or negative before one."""
         return self.consumer.get_watermark_offsets(TopicPartition(self.topic, partition), cached=True)
 
+    def _subscribe(self) -> None:
+        self.consumer, self._subscribed_s = self._connect(), time.monotonic()
+        self.consumer.subscribe(
+            [self.topic],
+            on_assign=self._assign,
+            on_revoke=partial(self._revoke, lost=False),
+            on_lost=partial(self._revoke, lost=True),
+        )
+
+    def _keep_joining(self) -> None:
+        """After an outage, a request to join may get no answer, and its client would wait five minutes."""
+        now_s = time.monotonic()
+        if self._outside_since_s is None:
+            self._outside_since_s = None if self.consumer.memberid() else now_s
+        elif now_s - max(self._outside_since_s, self._subscribed_s) > _REJOIN_S:
+            log.warning("still outside the group; trying with a new client", extra={"group": self._group})
+            stalled = self.consumer
+            self._subscribe()
+            threading.Thread(target=stalled.close, daemon=True).start()
+
     def _poll(self, limit: int) -> list[Message]:
+        if self._joins_wait and not self.assigned:
+            self._keep_joining()
         self.ends, self._revoked = {}, set()
         messages = self.consumer.consume(limit, 0)
         # With a time-out, consume() would wait for a full batch. So wait for one record, and take the rest.
@@ -105,13 +136,20 @@ class Feed:
             log.warning("the consumer reported an error", extra={"topic": self.topic, "reason": error.str()})
         return True
 
-    def _assign(self, _: Consumer, partitions: list[TopicPartition]) -> None:
+    def _assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        if consumer is not self.consumer:
+            return
+        self._outside_since_s = None
         if numbers := [place.partition for place in partitions]:
             log.info("partitions assigned", extra={"topic": self.topic, "partitions": numbers})
             self.assigned.update(numbers)
             self._on_assign(numbers)
 
-    def _revoke(self, partitions: list[TopicPartition], *, lost: bool) -> None:
+    def _revoke(self, consumer: Consumer, partitions: list[TopicPartition], *, lost: bool) -> None:
+        if consumer is not self.consumer:
+            return
+        if lost:
+            self._outside_since_s = time.monotonic()
         numbers = [place.partition for place in partitions]
         log.info("partitions revoked", extra={"topic": self.topic, "partitions": numbers, "lost": lost})
         self._revoked.update(numbers)

@@ -42,7 +42,7 @@ class Scorer:
 
     @property
     def fault(self) -> str | None:
-        return (self._registry and self._registry.fault) or self.rejects.fault
+        return (self._registry and self._registry.fault) or self.rejects.fault or self._feed.fault
 
     async def poll(self) -> list[Message]:
         await self._between_batches()

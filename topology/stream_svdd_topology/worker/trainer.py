@@ -37,6 +37,10 @@ class Trainer:
             settings, f"{settings.name}.trainer", fleet.ledger.topics.samples, fixed, on_revoke=self._lose
         )
 
+    @property
+    def fault(self) -> str | None:
+        return self._feed.fault
+
     async def poll(self) -> list[Message]:
         if self._term:
             await self._term.tick(caught_up=0 in self._feed.ends or self._read_to >= self._backlog_end)
