@@ -4,7 +4,7 @@ VENV ?= .venv
 QUIX_VENV ?= .venv-quix
 BIN := $(VENV)/bin
 UV := $(BIN)/uv --system-certs
-INSTALL := $(UV) pip install
+INSTALL := $(UV) pip install --compile-bytecode
 
 .PHONY: help demo test lint kafka bench chaos check-deploy constraints python-version
 
