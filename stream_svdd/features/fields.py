@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from itertools import repeat
 
 import numpy as np
 
@@ -74,8 +75,8 @@ def holds_numbers(values: Cells) -> bool:
     """Whether a compact column's values are numbers, perhaps with some "n/a" among them."""
     if values.dtype != object:
         return True
-    numbers = [value for value in values if isinstance(value, float)]
-    texts = {value for value in values if not isinstance(value, float)}
+    is_number = np.fromiter(map(isinstance, values, repeat(float)), bool, len(values))
+    numbers, texts = values[is_number], set(values[~is_number])
     return 2 * len(numbers) >= len(values) or len(set(numbers)) > 20 * len(texts)
 
 
@@ -97,7 +98,8 @@ def unseen_share(counts: Collection[int]) -> float:
 def _fault_of_numbers(name: str, numbers: Floats) -> str | None:
     if len(numbers) == 0:
         return "never finite"
-    ranks = np.argsort(np.argsort(numbers, kind="stable"))
+    ranks = np.empty(len(numbers))
+    ranks[np.argsort(numbers, kind="stable")] = np.arange(len(numbers))
     distinct = len(np.unique(numbers))
     # Events from several partitions arrive only roughly in order.
     order = np.corrcoef(ranks, np.arange(len(numbers)))[0, 1] if distinct > 1 else 0

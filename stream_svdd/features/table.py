@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
+from operator import methodcaller
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +22,7 @@ MAX_NAME = 500  # each leaf repeats its parent's name
 # Objects keyed by an id bring new names with every record, and a column each would grow quadratically.
 _LEAST_PRESENCE = 0.002
 _MANY_FIELDS = 200
+_VALUES = methodcaller("values")
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,11 @@ def _common(presence: Counter[str], rows: int) -> list[str]:
 def _members(
     prefix: str, records: Sequence[Mapping[str, Any]], paths: Mapping[str, bool] | None
 ) -> Iterator[tuple[str, Cells]]:
+    if records and all(map((keys := list(records[0])).__eq__, map(list, records))):
+        # Most producers write the same keys in the same order, and then none has to be looked up.
+        cells = np.fromiter(chain.from_iterable(map(_VALUES, records)), object, len(records) * len(keys))
+        yield from zip(map(prefix.__add__, keys), cells.reshape(len(records), len(keys)).T, strict=True)
+        return
     presence = Counter(chain.from_iterable(records))
     keys = _common(presence, len(records)) if paths is None else [k for k in presence if prefix + k in paths]
     for key in keys:
@@ -136,7 +143,7 @@ def _leaves(
     if cells.dtype != object or (paths is not None and not paths[name]):
         yield name, cells
         return
-    types = set(map(type, cells))
+    types = set(map(type, cells.tolist()))
     if types - {dict, list, type(None)}:
         yield name, cells
     if depth == 0:
