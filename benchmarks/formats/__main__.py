@@ -5,11 +5,7 @@ Events are random vectors, or the Statlog (Shuttle) data set, from the UCI repos
 
 import argparse
 import gc
-import time
-from collections import deque
-from collections.abc import Callable
 from functools import partial
-from unittest.mock import patch
 
 from confluent_kafka import Message
 from rich import box
@@ -18,6 +14,7 @@ from rich.table import Table
 from threadpoolctl import threadpool_limits
 
 from benchmarks.formats.cases import Case, cases
+from benchmarks.formats.passes import as_messages, least_s, scoring_s, with_schemas
 from benchmarks.formats.registry import LocalRegistry
 from stream_svdd.training import Training, train
 from stream_svdd_topology.broker.topics import RECORD_BYTES
@@ -31,44 +28,18 @@ DECODE_BATCHES = (50, 500, 5000)  # the loop gets whichever suits it
 
 def measure(case: Case, url: str, seconds: float) -> tuple[float, float, float]:
     """Events a second when decoding only and when scoring, and the share that alerts."""
-    messages = [
-        Message(partition=0, offset=offset, value=value, timestamp=(1, 1_800_000_000_000))
-        for offset, value in enumerate(case.values)
-    ]
+    messages = as_messages(case.values)
     registry = Registry(url, None) if case.framed else None
     judge = Judge(Settings(payload=case.payload), RECORD_BYTES, registry)
-
-    def with_schemas(batch: list[Message]) -> list[Message]:
-        if registry and (headers := registry.lacks(map(Message.value, batch))):
-            registry.fetch(headers)
-        return batch
 
     def decode(size: int) -> None:
         for start in range(0, len(messages), size):
             case.decode_only(list(map(Message.value, messages[start : start + size])))  # type: ignore[arg-type]
 
-    def score() -> int:
-        alerts = 0
-        for start in range(0, len(messages), judge.batch_events):
-            batch = judge.decode(with_schemas(messages[start : start + judge.batch_events]))
-            alerts += len(list(judge.alerts(batch, [])))
-        deque(judge.reports(), 0)
-        return alerts
-
-    judge.adopt(train(judge.decode(with_schemas(messages[: Settings.warmup])).table, Training()))
-    decoding = min(_least_s(partial(decode, size), seconds / len(DECODE_BATCHES)) for size in DECODE_BATCHES)
-    # The sampler takes so many rows a second, which would be a larger share of the work on a busy machine.
-    with patch("time.monotonic", time.thread_time):
-        return len(messages) / decoding, len(messages) / _least_s(score, seconds), score() / len(messages)
-
-
-def _least_s(work: Callable[[], object], seconds: float) -> float:
-    times: list[float] = []
-    while sum(times) < seconds:
-        started_s = time.thread_time()
-        work()
-        times.append(time.thread_time() - started_s)
-    return min(times)
+    judge.adopt(train(judge.decode(with_schemas(registry, messages[: Settings.warmup])).table, Training()))
+    decoding = min(least_s(partial(decode, size), seconds / len(DECODE_BATCHES)) for size in DECODE_BATCHES)
+    scoring, alerts = scoring_s(judge, messages, seconds, registry)
+    return len(messages) / decoding, len(messages) / scoring, alerts / len(messages)
 
 
 def main() -> None:

@@ -72,12 +72,13 @@ class Rig:
     def __init__(self, brokers: str, folder: Path) -> None:
         self.brokers = brokers
         self.folder = folder
+        self.partitions = PARTITIONS
         self._numbers = itertools.count()
 
     def new_topic(self, prefix: str) -> str:
         name = f"{prefix}-{next(self._numbers)}"
         with KafkaAdminClient(bootstrap_servers=self.brokers) as admin:
-            spec = {"num_partitions": PARTITIONS, "configs": {"retention.ms": "-1"}}
+            spec = {"num_partitions": self.partitions, "configs": {"retention.ms": "-1"}}
             admin.create_topics({name: spec}, wait_for_metadata=True)
         return name
 
@@ -87,7 +88,7 @@ class Rig:
         producer = Producer({"bootstrap.servers": self.brokers, "linger.ms": 100})
         start_ms = int(time.time() * 1000) - count
         for number, value in zip(range(count), itertools.cycle(values)):
-            producer.produce(topic, value, None, number % PARTITIONS, timestamp=start_ms + number)
+            producer.produce(topic, value, None, number % self.partitions, timestamp=start_ms + number)
             if number % 50_000 == 0:
                 producer.flush()
         producer.flush()
