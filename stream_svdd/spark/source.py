@@ -23,6 +23,7 @@ from stream_svdd.spark.passes import Batches
 
 TIME = "@time"
 """With ``Roles.time``, a column of each row's time in milliseconds."""
+_TASK_ROWS = 500_000
 _ENTITY_BYTES = 2**25  # the rows come sorted by entity, so a past one need not be remembered
 
 
@@ -56,6 +57,7 @@ class Source:
     frame: DataFrame
     """Its columns are named by their place, since Spark reads dots, case and back quotes in a name."""
     reader: Reader
+    rows: int
 
     @classmethod
     def of(cls, frame: DataFrame, roles: Roles, hold_events: int) -> Self:
@@ -64,14 +66,14 @@ class Source:
         names = frame.columns
         frame = frame.toDF(*(f"c{place}" for place in range(len(names))))
         _require(frame.limit(0).toArrow().rename_columns(names), roles.names)
+        rows = frame.count()
         entity, time = (_column(frame, names, name) if name else None for name in (roles.entity, roles.time))
-        if entity is not None or time is not None:
+        if keys := [key for key in (entity, time) if key is not None]:
             # What is derived from an entity's past needs its rows together, and in order.
             ordered = frame.withColumn("place", functions.monotonically_increasing_id())
-            ordered = ordered.repartitionByRange(time) if entity is None else ordered.repartition(entity)  # type: ignore[arg-type]
-            keys = [key for key in (entity, time) if key is not None]
-            frame = ordered.sortWithinPartitions(*keys, "place").drop("place")
-        return cls(frame, Reader(names, roles, hold_events))
+            spread = ordered.repartition if roles.entity else ordered.repartitionByRange
+            frame = spread(rows // _TASK_ROWS + 1, keys[0]).sortWithinPartitions(*keys, "place").drop("place")
+        return cls(frame, Reader(names, roles, hold_events), rows)
 
     def narrowed(self, fields: Fields) -> Self:
         """Read only what these fields come from."""
@@ -83,7 +85,7 @@ class Source:
             old: name for old, name in zip(self.frame.columns, reader.names, strict=True) if name in paths
         }
         narrow = replace(reader, names=list(kept.values()), wanted=wanted, numbers=numbers)
-        return type(self)(self.frame.select(*kept), narrow)
+        return replace(self, frame=self.frame.select(*kept), reader=narrow)
 
     def by_entity(self) -> Self:
         return replace(self, reader=replace(self.reader, by_entity=True))

@@ -68,7 +68,7 @@ def fit_spheres(
     )
     # A borrowed row stands for as many as each row of the outline's sample does.
     solve = partial(_solve, outline, rows / outlined_rows / np.maximum(sizes, 1), recipe, seed)
-    parcels = dealt.repartition(count, "parcel").sortWithinPartitions("parcel", "origin")
+    parcels = dealt.repartition(min(count, 8 * tasks), "parcel").sortWithinPartitions("parcel", "origin")
     return fold(parcels, solve, partial(_combine, recipe))
 
 

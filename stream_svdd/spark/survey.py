@@ -47,9 +47,9 @@ class Survey:
         )
 
 
-def survey(source: Source, rows: int, training: Training, fields: Fields | None = None) -> Survey:
+def survey(source: Source, training: Training, fields: Fields | None = None) -> Survey:
     """``fields`` replaces the guess at which to use."""
-    sample = partial(_sample, source.reader, rows, training)
+    sample = partial(_sample, source.reader, source.rows, training)
     return fold(source.frame, sample, partial(_conclude, training, fields))
 
 

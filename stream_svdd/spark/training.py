@@ -34,17 +34,17 @@ def train(
     say: Callable[[str], None] = lambda _: None,
 ) -> tuple[Detector, int]:
     """Also return how many rows there were. ``say`` is told of each step."""
-    source, rows = Source.of(frame, training.roles, hold_events), frame.count()
-    if rows < LEAST_ROWS:
+    source = Source.of(frame, training.roles, hold_events)
+    if (rows := source.rows) < LEAST_ROWS:
         raise UserError(f"training on Spark needs at least {LEAST_ROWS} rows, and got {rows}")
     say(f"choosing the fields of {rows:,} rows")
-    found = survey(source, rows, training)
+    found = survey(source, training)
     source = source.narrowed(found.fields)
     detector = _fit(source, found, training, say)
     if found.own_fields:
         say("starting again, relative to each entity")
         source = source.by_entity()
-        own = _fit(source, survey(source, rows, training, found.own_fields), training, say)
+        own = _fit(source, survey(source, training, found.own_fields), training, say)
         detector = replace(detector, by_entity=own, usual_alert_share=own.usual_alert_share)
     return replace(detector, time=training.roles.time, entity=training.roles.entity), rows
 
