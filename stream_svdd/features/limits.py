@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from itertools import repeat
-from operator import sub
+from operator import contains, sub
 
 import numpy as np
 
@@ -13,6 +13,7 @@ MAX_VALUES = 50_000
 
 # A value no longer than this is within every limit, or is not JSON and is too short to do harm.
 _SHORT = 2 * MAX_NESTING
+_SHORT_WITHOUT_LISTS = len('{"":}') * MAX_NESTING
 # The closing quote is optional, or a string that never ends would be scanned again from each quote in it.
 _STRING = re.compile(rb'"[^"\\]*+(?:\\.?[^"\\]*+)*+"?', re.DOTALL)
 _STEPS = bytes(1 if byte in b"[{" else 255 if byte in b"]}" else 0 for byte in range(256))
@@ -30,6 +31,8 @@ def _plainly_within(values: list[bytes]) -> bool:
     longest = max(map(len, values), default=0)
     if not _SHORT < longest <= MAX_VALUES:
         return longest <= _SHORT
+    if longest <= _SHORT_WITHOUT_LISTS and not any(map(contains, values, repeat(ord("[")))):
+        return True
     rest: Iterable[bytes] = values
     for bracket in (b"[", b"{"):  # replace() finds a rare byte much faster than count()
         rest = map(bytes.replace, rest, repeat(bracket), repeat(b""), repeat(MAX_NESTING + 1))

@@ -159,3 +159,15 @@ def test_a_record_may_be_any_message_of_its_file(registry, writers):
     message M { }"""
     values = [writers.protobuf(source, name)({}) for name in ("Z", "A", "A/Y", "A/B", "M")]
     assert opened(registry, *values) == [{"z": None}, {"a": 5}, {"y": None}, {"b": None}, {}]
+
+
+def test_an_avro_union_of_references_that_share_one(registry, writers):
+    def referring(schema, *names):
+        return Schema(json.dumps(schema), "AVRO", [SchemaReference(f"{n}.avsc", n, 1) for n in names])
+
+    writers.client.register_schema("event", referring(AVRO | {"namespace": "shop"}))
+    for name in ("Sale", "Refund"):
+        writers.client.register_schema(name, referring(record(name, **{name: "shop.Event"}), "event"))
+    write = writers.avro(referring(["Sale", "Refund"], "Sale", "Refund"))
+    events = [{"Sale": SPIKE}, {"Refund": SPIKE}]
+    assert opened(registry, *map(write, events)) == events

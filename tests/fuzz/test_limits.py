@@ -98,3 +98,11 @@ def test_the_docs_state_the_limits():
         (cells.MAX_TEXT, "characters"),
     ]:
         assert f"| {limit:,} {unit} |" in docs
+
+
+@pytest.mark.parametrize(("opening", "innermost", "closing"), [(b"[", b"[]", b"]"), (b'{"":', b"{}", b"}")])
+def test_the_shortest_value_past_the_nesting_limit_is_caught(opening, innermost, closing):
+    def nested(levels):
+        return opening * (levels - 1) + innermost + closing * (levels - 1)
+
+    assert list(limits.broken([nested(limits.MAX_NESTING), nested(limits.MAX_NESTING + 1)])) == [1]
