@@ -13,7 +13,7 @@ from stream_svdd.batch import FileBatch
 from stream_svdd.errors import UserError
 from stream_svdd.features.derived import is_derived
 from stream_svdd.features.fields import Fields
-from stream_svdd.features.relative import relative
+from stream_svdd.features.relative import floored, relative
 from stream_svdd.features.roles import KEY, Roles
 from stream_svdd.features.table import Table, is_within, paths_to
 from stream_svdd.files import parquet
@@ -36,8 +36,8 @@ class Reader:
     hold_events: int
     wanted: list[str] | None = None
     numbers: list[str] | None = None
-    by_entity: bool = False
-    """Give only the rows whose entity has a normal of its own, relative to it."""
+    floors: dict[str, float] | None = None
+    """With these, give only the rows whose entity has a normal of its own, relative to it."""
 
     def tables(self, batches: Batches) -> Iterator[Table]:
         pipeline = Pipeline(replace(self.roles, entity_bytes=_ENTITY_BYTES), Rules(), self.hold_events)
@@ -48,7 +48,9 @@ class Reader:
             batch = FileBatch(table, self.roles, 0)
             times = {TIME: batch.times_ms(np.arange(table.rows))} if self.roles.time else {}
             table = pipeline.features(batch).beside(times)
-            if (table := relative(table)[1] if self.by_entity else table).rows:
+            if self.floors is not None:
+                table = relative(floored(table, self.floors))[1]
+            if table.rows:
                 yield table
 
 
@@ -87,8 +89,8 @@ class Source:
         narrow = replace(reader, names=list(kept.values()), wanted=wanted, numbers=numbers)
         return replace(self, frame=self.frame.select(*kept), reader=narrow)
 
-    def by_entity(self) -> Self:
-        return replace(self, reader=replace(self.reader, by_entity=True))
+    def by_entity(self, floors: dict[str, float]) -> Self:
+        return replace(self, reader=replace(self.reader, floors=floors))
 
 
 def _require(empty: pa.Table, names: list[str]) -> None:

@@ -13,7 +13,7 @@ from stream_svdd.errors import UserError
 from stream_svdd.features.categories import Category
 from stream_svdd.features.encoder import read_numbers
 from stream_svdd.features.fields import COUNTER, TIMESTAMP, Fields, find_fields
-from stream_svdd.features.relative import relative
+from stream_svdd.features.relative import find_floors, relative
 from stream_svdd.features.table import Table
 from stream_svdd.screen import Screen
 from stream_svdd.spark import distributions
@@ -36,6 +36,7 @@ class Survey:
     """An estimate."""
     own_fields: Fields | None
     """Those of a second model, for rows relative to their entity."""
+    floors: dict[str, float]
 
     def read(self, table: Table) -> tuple[Floats, list[Ints], Mask]:
         """The numbers, each category's codes, and which rows may be learned."""
@@ -56,7 +57,7 @@ def survey(source: Source, training: Training, fields: Fields | None = None) -> 
 def _sample(reader: Reader, total: int, training: Training, batches: Batches) -> Iterator[Summary]:
     rng, pieces, rows, rising = task_rng(training.seed), list[Table](), 0, list[tuple[str, str]]()
     for table in reader.tables(batches):
-        if rows == 0 and not reader.by_entity:  # only neighbouring rows show a counter
+        if rows == 0 and reader.floors is None:  # only neighbouring rows show a counter
             left_out = find_fields(table.take(slice(_FIRST_ROWS)), training.roles.types).left_out
             rising = [(name, why) for name, why in left_out.items() if why in (COUNTER, TIMESTAMP)]
         share = min(_SAMPLE_ROWS, _SAMPLE_CELLS / max(len(table.columns), 1)) / total
@@ -78,12 +79,14 @@ def _conclude(
         fields = _choose_fields(table, rising, training)
     categories = [Category.fit(name, table.column(name), 0) for name in fields.categories]
     numbers, codes = _readings(table, fields, categories)
-    screen = None if training.all_normal else Screen.fit(numbers, codes, rng)
+    screen = None if training.all_normal else Screen.fit(numbers, codes, rng, by_entity=fields.by_entity)
     numbers = numbers[screen.admits(numbers, codes)] if screen else numbers
     check_admitted(len(numbers))
     marks = distributions.marks(numbers)
     own_fields = fields_by_entity(fields, table, len(relative(table)[0]))
-    return Survey(fields, categories, screen, marks, rows * len(numbers) / table.rows, own_fields)
+    return Survey(
+        fields, categories, screen, marks, rows * len(numbers) / table.rows, own_fields, find_floors(table)
+    )
 
 
 def _choose_fields(table: Table, rising: dict[str, str], training: Training) -> Fields:

@@ -43,9 +43,11 @@ def train(
     detector = _fit(source, found, training, say)
     if found.own_fields:
         say("starting again, relative to each entity")
-        source = source.by_entity()
+        source = source.by_entity(found.floors)
         own = _fit(source, survey(source, training, found.own_fields), training, say)
-        detector = replace(detector, by_entity=own, usual_alert_share=own.usual_alert_share)
+        detector = replace(
+            detector, by_entity=own, floors=found.floors, usual_alert_share=own.usual_alert_share
+        )
     return replace(detector, time=training.roles.time, entity=training.roles.entity), rows
 
 
