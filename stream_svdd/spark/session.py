@@ -49,12 +49,12 @@ def read_parquet(url: str, data: str) -> Iterator[DataFrame]:
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     warnings.filterwarnings("ignore", ".*support pandas")  # only Arrow is used
     descriptor, log = tempfile.mkstemp(".log", "stream-svdd-spark-")
-    if not url.startswith("local"):  # a job may wait for executors, and only the log says so
-        logging.getLogger(__name__).info("starting Spark", extra={"log": log})
     try:
         with os.fdopen(descriptor, "wb") as sink:
             gateway = launch_gateway(conf, {"stdout": sink, "stderr": sink})  # type: ignore[no-untyped-call]
         with SparkContext(conf=conf, gateway=gateway) as context:
+            if not url.startswith("local"):  # a job may wait for executors, and only the log says so
+                logging.getLogger(__name__).info("connected to Spark", extra={"log": log})
             yield SparkSession(context).read.parquet(place)
     except (PySparkException, Py4JError) as error:
         causes = _CAUSE.findall(str(error)) or _CAUSE.findall(Path(log).read_text(errors="replace"))
