@@ -9,7 +9,7 @@ import numpy as np
 from stream_svdd.arrays import Floats, Ints, Points
 from stream_svdd.detector import Detector, Scored
 from stream_svdd.features.cells import Cells, objects, to_numbers
-from stream_svdd.features.derived import CENTRE, CHANGE, SPREAD, SWING, source
+from stream_svdd.features.derived import CENTRE, CHANGE, RECENT, SPREAD, SWING, source
 from stream_svdd.features.table import Table
 
 _MOST_REASONS = 3
@@ -105,6 +105,11 @@ def _before_jumps(usual: Floats, steps: Floats, given: dict[str, Cells], gaps: P
             with np.errstate(invalid="ignore"):
                 jumped = (gaps.argmax(axis=1) == place) & (np.abs(jumps) < 1e9 * steps)
                 usual = np.where(jumped, values - jumps, usual)
+        elif name.endswith(RECENT):  # it lags, and so still shows the level that a value has come back from
+            values, recent = to_numbers(given[source(name)])[0], to_numbers(given[name])[0]
+            with np.errstate(invalid="ignore"):
+                returned = (gaps.argmax(axis=1) == place) & (np.abs(values - usual) < np.abs(values - recent))
+                usual = np.where(returned, recent, usual)
     return usual
 
 
