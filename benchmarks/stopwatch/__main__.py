@@ -48,7 +48,7 @@ def main() -> None:
             for row in chosen:
                 gc.freeze()  # or each collection would go through all the inputs
                 ours, theirs, spell = row.ours(), row.theirs(), _UNITS[row.unit]
-                cells = row.name, spell(ours), row.peer, spell(theirs), f"{theirs / ours:.2f}"
+                cells = row.name, spell(ours), row.peer, spell(theirs), f"{theirs / ours:.3g}"
                 print("|", " | ".join(cells), "|", flush=True)
 
 
