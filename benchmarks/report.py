@@ -1,17 +1,25 @@
-"""What ``backtest --report`` adds in time and memory: python -m benchmarks.report [ROWS]"""
+"""What ``backtest --report`` costs on a long file: python -m benchmarks.report [ROWS]"""
 
-import os
-import subprocess
+import resource
 import sys
 import tempfile
+import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from threadpoolctl import threadpool_limits
+
+from stream_svdd_topology.offline.backtest import backtest_file
+from stream_svdd_topology.report.gather import Report
+from stream_svdd_topology.settings import Settings
 
 GROUP = 100_000
-OPTIONS = ["--time", "at", "--label", "label", "--retrain-events", "1000000"]
+SETTINGS = Settings(time="at", label="label", retrain_events=1_000_000)
 
 
 def write(path: Path, rows: int) -> None:
@@ -29,21 +37,26 @@ def write(path: Path, rows: int) -> None:
             writer.write_table(group(first))
 
 
-def cost(*arguments: object) -> str:
-    command = [sys.executable, "-m", "stream_svdd_topology", "backtest", *OPTIONS, *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"this failed: {' '.join(command)}")
-    return f"{usage.ru_utime + usage.ru_stime:.1f} s of CPU, {usage.ru_maxrss / 1024:.0f} MiB"
-
-
 def main(rows: int = 10_000_000) -> None:
-    with tempfile.TemporaryDirectory() as folder:
+    """The report is timed inside one run, since two runs differ by more than it takes."""
+    spent_s: list[float] = []
+
+    def timed(method: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any) -> Any:
+            start_s, result = time.process_time(), method(*arguments)
+            spent_s.append(time.process_time() - start_s)
+            return result
+
+        return call
+
+    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
         data, page = Path(folder, "rows.parquet"), Path(folder, "report.html")
         write(data, rows)
-        print(f"without: {cost(data)}", flush=True)
-        print(f"with:    {cost(data, '--report', page)}, a page of {page.stat().st_size / 1000:.0f} KB")
+        with patch.multiple(Report, add=timed(Report.add), finish=timed(Report.finish)):
+            timed(backtest_file)(SETTINGS, data, None, page)
+        peak_mib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        print(f"{spent_s[-1]:.1f} s of CPU, of which the report took {sum(spent_s[:-1]):.2f} s")
+        print(f"{peak_mib:.0f} MiB at the peak, and a page of {page.stat().st_size / 1000:.0f} KB")
 
 
 if __name__ == "__main__":
