@@ -80,7 +80,11 @@ def watch(url: str, pid: int, seconds: float) -> dict[str, object]:
 
 
 def act(url: str, brokers: str, stored: int) -> dict[str, object]:
-    search_ms, found = ask(url, "search", filter={"until": event_time(stored // 3)})
+    wanted = {"until": event_time(stored // 3)}
+    search_ms, found = ask(url, "search", filter=wanted)
+    while found["rest"] and not found["rows"]:  # as the page does
+        more_ms, found = ask(url, "search", filter=wanted, rest=found["rest"])
+        search_ms += more_ms
     row = found["rows"][0]
     assert row["time"] == event_time(stored // 3)
     alert = {"id": row["id"], "place": (row["partition"], row["offset"])}
