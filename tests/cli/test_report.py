@@ -83,7 +83,8 @@ def test_one_incident_does_not_fill_the_top_alerts(labelled):
     alerts = labelled[1]["alerts"]
     inside = [alert for alert in alerts if 3000 < alert["row"] <= 3400]
     assert 1 <= len(inside) <= 3
-    assert (inside[0]["alike"] >= 290, inside[0]["incident"]) == (True, True)
+    (step,) = (alert for alert in inside if alert["reasons"][0]["value"] > 5000)
+    assert (step["alike"] >= 290, step["incident"]) == (True, True)
     lone = {alert["row"]: alert["reasons"][0] for alert in alerts}
     assert (lone[1501]["field"], lone[1501]["value"]) == ("bytes", 4000)
     assert (lone[6501]["field"], lone[6501]["expected"]) == ("latency", pytest.approx(100, abs=10))
