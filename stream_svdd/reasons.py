@@ -14,6 +14,7 @@ from stream_svdd.features.table import Table
 
 _MOST_REASONS = 3
 _LEAST_SHARE = 0.1
+_IDLE_STEPS = 5
 
 
 class Reason(msgspec.Struct, gc=False):
@@ -57,12 +58,14 @@ def _explain(scored: Scored, rows: Ints, table: Table, table_rows: Ints) -> list
     sorted_rows, start = table_rows[sorted_owners], 0
     values, expected = np.empty((2, len(fields)), dtype=object)
     floats, usual, steps = np.full((3, len(fields)), np.nan)
+    idle = np.zeros(len(fields), dtype=bool)
     for field in np.flatnonzero(counts).tolist():
         (name, columns), mine = all_fields[field], slice(start, start := start + counts[field])
         here, cells = sorted_owners[mine], table.column(name)[sorted_rows[mine]]
         (values if cells.dtype == object else floats)[mine] = cells
         if columns[0] >= len(encoder.numbers):
             expected[mine] = _usual_category(detector, name, weights[here])
+            idle[mine] = cells == expected[mine]
             continue
         usual[mine] = detector.typical_numbers[:, columns[0]][
             detector.prototypes.median(weights[here], columns[0])
@@ -75,12 +78,17 @@ def _explain(scored: Scored, rows: Ints, table: Table, table_rows: Ints) -> list
         if len(columns) > 1:
             given = {encoder.numbers[c]: table.column(encoder.numbers[c])[sorted_rows[mine]] for c in columns}
             usual[mine] = _before_jumps(usual[mine], steps[mine], given, gaps[here[:, None], columns])
+        else:
+            idle[mine] = np.abs(to_numbers(cells)[0] - usual[mine]) < _IDLE_STEPS * steps[mine]
     _put(values, floats)
     np.copyto(expected, _rounded(usual, steps), where=~np.isnan(usual))
 
-    names, back = objects(list(encoder.columns_of))[fields], order.argsort()
-    reasons = list(map(Reason, *(part.tolist() for part in (names, values[back], expected[back], shares))))
-    ends = np.bincount(owners, minlength=len(rows)).cumsum().tolist()
+    # A field can be far from the nearest normal point, and yet just what the rest of the row calls for.
+    back = order.argsort()
+    told = ~idle[back] | (np.bincount(owners, ~idle[back])[owners] == 0)
+    parts = objects(list(encoder.columns_of))[fields], values[back], expected[back], shares
+    reasons = list(map(Reason, *(part[told].tolist() for part in parts)))
+    ends = np.bincount(owners[told], minlength=len(rows)).cumsum().tolist()
     return [reasons[start:end] for start, end in pairwise([0, *ends])]
 
 

@@ -39,7 +39,7 @@ class Outline:
     def fill(self, points: Points, labels: Ints, *, anchor: float, loans: Floats | float = 1.0) -> Clusters:
         """The clusters that these rows are in. ``loans`` is the weight of a borrowed row, by cluster.
 
-        The mean joins each with ``anchor`` times its weight, so that borrowed rows cannot pull it all the way.
+        The mean joins each with ``anchor`` times its weight, so borrowed rows cannot pull it all the way.
         """
         present = np.unique(labels)
         lent = np.isin(self.borrowers, present)

@@ -15,6 +15,7 @@ from stream_svdd.models.stored import check_arrays
 _FLOOR = 0.05  # gaps smaller than this mean nothing, so repeated and discrete rows give no wild ratios
 _SPARSENESS = 0.2
 _GRID = 128
+_BLOCK_ROWS = 192  # few enough for BLAS to use its kernel for small matrices
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,11 @@ class ELTModel:
 
     def owners(self, points: Points) -> Ints:
         """The sphere that each point belongs to."""
-        return blockwise(self._least_g, points, 256)
+        # How BLAS rounds depends on a row's place in the batch. Whole numbers need no rounding, so on a
+        # fine grid a near tie goes the same way in every batch.
+        grid = np.ones((len(points), points.shape[1] + 1), self._linear_g.dtype)
+        grid[:, :-1] = np.rint(points * _GRID)
+        return blockwise(lambda block: (block @ self._linear_g).argmin(axis=1), grid, _BLOCK_ROWS)
 
     def arrays(self) -> Arrays:
         return asdict(self)
@@ -57,13 +62,6 @@ class ELTModel:
         gaps = points - self.centres.take(spheres, axis=0)
         squares = np.einsum("nd,nd->n", gaps, gaps) + self._offsets[spheres]
         return np.asarray(np.sqrt(squares * self._weights[spheres]) + _FLOOR)
-
-    def _least_g(self, points: Points) -> Ints:
-        # How BLAS rounds depends on a row's place in the batch. Whole numbers need no rounding, so on a
-        # fine grid a near tie goes the same way in every batch.
-        grid = np.ones((len(points), points.shape[1] + 1), self._linear_g.dtype)
-        grid[:, :-1] = np.rint(points * _GRID)
-        return np.asarray((grid @ self._linear_g).argmin(axis=1))
 
     @cached_property
     def _linear_g(self) -> Points | Floats:

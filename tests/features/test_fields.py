@@ -152,6 +152,12 @@ def test_the_first_reason_is_the_field_that_moved_in_the_users_units(detector):
     assert first.share > 0.9
 
 
+def test_a_field_that_is_as_expected_is_no_reason_beside_others():
+    events = baseline(region="eu") + baseline(300, region="ap", latency=lambda n: 150 + n % 9)
+    found = reasons(train(table(events)), {"latency": 200, "bytes": 2000, "region": "eu"})
+    assert [reason.field for reason in found] == ["latency"]
+
+
 def test_small_changes_in_large_values_are_seen():
     rng = np.random.default_rng(0)
     detector = train(table(baseline(depth=lambda _: 7e11 + rng.normal())))
