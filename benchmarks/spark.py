@@ -36,7 +36,7 @@ def accuracy(data: Path, folder: Path) -> pd.DataFrame:
     kddcup = pd.read_parquet(data / "papers/kddcup99_10pct.parquet").drop(columns="attack")
     sets["kddcup"] = kddcup.assign(label=1 - kddcup.label)  # attacks are the majority, so they are normal
     sets["kddcup, attacks as outliers"] = kddcup
-    results = []
+    results: list[dict[str, object]] = []
     with session.read_parquet(CLUSTER, str(data / "tabular/cover.parquet")) as first:
         for name, rows in sets.items():
             for seed in SEEDS:

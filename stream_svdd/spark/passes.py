@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame, functions
 
 from stream_svdd.errors import UserError
 
-Batches: TypeAlias = Iterable[pa.RecordBatch]
+Batches: TypeAlias = Iterator[pa.RecordBatch]
 Summary: TypeAlias = tuple[Any, ...]
 """Of some rows. Those of more rows come from adding each part: counts, arrays and lists."""
 T = TypeVar("T")
@@ -38,7 +38,7 @@ def fold(frame: DataFrame, summarise: Callable[[Batches], Iterable[Summary]], fi
     rows = merged.mapInArrow(_adding(last), _SCHEMA).collect()
     if not rows:
         raise UserError("there are no rows to learn from")
-    outcome: T | UserError = cloudpickle.loads(rows[0].summary)[0]  # type: ignore[attr-defined]
+    outcome: T | UserError = cloudpickle.loads(rows[0].summary)[0]
     if isinstance(outcome, UserError):
         raise outcome
     return outcome
@@ -58,13 +58,13 @@ def _adding(summarise: Callable[[Batches], Iterable[Summary]]) -> Callable[[Batc
     def add(batches: Batches) -> Batches:
         for total in _total(summarise(batches)):
             # As Spark moves any Python object between a job's own processes.
-            yield pa.record_batch({"task": [task()], "summary": [cloudpickle.dumps(total)]})  # type: ignore[attr-defined]
+            yield pa.record_batch({"task": [task()], "summary": [cloudpickle.dumps(total)]})  # type: ignore[no-untyped-call]
 
     return add
 
 
 def _unpacked(batches: Batches) -> Iterator[Summary]:
-    return (cloudpickle.loads(cell.as_py()) for batch in batches for cell in batch["summary"])  # type: ignore[attr-defined]
+    return (cloudpickle.loads(cell.as_py()) for batch in batches for cell in batch["summary"])
 
 
 def _total(summaries: Iterable[Summary]) -> Iterator[Summary]:
