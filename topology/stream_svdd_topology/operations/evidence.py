@@ -24,7 +24,7 @@ _MOST_EVENTS = 200
 _MOST_CELLS = 40_000  # a mark is one record
 _CLOCK_SKEW_MS = 3_600_000
 _MOST_READ = 5 * periods.DISORDER
-_PLACES = 50
+_PLACES = 16  # each costs a whole fetch of every partition
 
 
 class _Source(msgspec.Struct):
