@@ -19,8 +19,8 @@ from confluent_kafka import Producer
 from benchmarks.chaos.probes import COMMAND, wait_until
 from deploy.kafka.local import LocalKafka
 from stream_svdd_topology.broker import clients, topics
-from stream_svdd_topology.cli.display import show
 from stream_svdd_topology.console.guard import HEADER
+from stream_svdd_topology.display import show
 from stream_svdd_topology.settings import Settings
 
 PARTITIONS, STEP = 6, 1000

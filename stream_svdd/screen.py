@@ -11,8 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from stream_svdd.arrays import Floats, Ints, Mask, Points
-from stream_svdd.models.blocks import blockwise
+from stream_svdd.arrays import Floats, Ints, Mask, Points, blockwise
 
 _CROWD = 0.12  # a group this large always has a dense core, so it is normal; 7% never has
 _CORE = 0.85

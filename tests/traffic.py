@@ -6,8 +6,8 @@ import numpy as np
 
 from stream_svdd.features.decoding import JsonDecoder
 from stream_svdd.features.table import Table
-from stream_svdd.learning.local import LocalLoop
 from stream_svdd.learning.policy import Policy
+from stream_svdd.local_loop import LocalLoop
 from stream_svdd.models.elt import ELTRecipe
 from stream_svdd.reasons import explain
 from stream_svdd.training import Training

@@ -9,8 +9,8 @@ from river.base import AnomalyDetector
 from stream_svdd.estimators.recipes import choose_recipe
 from stream_svdd.estimators.values import plain_record, tabulate
 from stream_svdd.features.table import Table
-from stream_svdd.learning.local import LocalLoop
 from stream_svdd.learning.policy import LEAST_WARMUP, Policy
+from stream_svdd.local_loop import LocalLoop
 from stream_svdd.training import Training
 
 _BATCH = 100

@@ -6,8 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from stream_svdd.arrays import Arrays, Floats, Points
-from stream_svdd.models.blocks import blockwise
+from stream_svdd.arrays import Arrays, Floats, Points, blockwise
 
 LIMIT = 1e8
 """No scaled value is larger, so squares stay finite in float32."""

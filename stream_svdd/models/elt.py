@@ -6,8 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from stream_svdd.arrays import Arrays, Floats, Ints, Points
-from stream_svdd.models.blocks import blockwise
+from stream_svdd.arrays import Arrays, Floats, Ints, Points, blockwise
 from stream_svdd.models.clustering import Outline
 from stream_svdd.models.spsa import Clusters, Spheres, fit_spheres
 from stream_svdd.models.stored import check_arrays

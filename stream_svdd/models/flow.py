@@ -6,9 +6,8 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from stream_svdd.arrays import Arrays, Floats, Points
+from stream_svdd.arrays import Arrays, Floats, Points, blockwise
 from stream_svdd.errors import ModelFileError, UserError
-from stream_svdd.models.blocks import blockwise
 from stream_svdd.models.elt import ELTModel, ELTRecipe
 from stream_svdd.models.lt import LTModel
 from stream_svdd.models.nice import AXES, Nice, join, split

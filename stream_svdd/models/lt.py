@@ -5,8 +5,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from stream_svdd.arrays import Arrays, Floats, Points
-from stream_svdd.models.blocks import blockwise
+from stream_svdd.arrays import Arrays, Floats, Points, blockwise
 from stream_svdd.models.spsa import Clusters, fit_spheres
 from stream_svdd.models.stored import check_arrays
 

@@ -5,8 +5,8 @@ from river import anomaly, checks, compose, datasets
 from stream_svdd import OnlineSVDD
 from stream_svdd.errors import UserError
 from stream_svdd.features.table import Table
-from stream_svdd.learning.local import LocalLoop
 from stream_svdd.learning.policy import Policy
+from stream_svdd.local_loop import LocalLoop
 from stream_svdd.training import Training
 
 

@@ -21,8 +21,8 @@ from stream_svdd.errors import UserError
 from stream_svdd_topology import wiring
 from stream_svdd_topology.broker import clients
 from stream_svdd_topology.broker.topics import Topics
-from stream_svdd_topology.cli.display import spell
 from stream_svdd_topology.console import server
+from stream_svdd_topology.display import spell
 from stream_svdd_topology.settings import Settings
 
 _PARTITIONS = 4  # what the embedded broker gives every topic

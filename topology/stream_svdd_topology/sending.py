@@ -10,7 +10,7 @@ from stream_svdd.features.roles import KEY, Roles
 from stream_svdd.files import read_events
 from stream_svdd_topology.broker import clients, topics
 from stream_svdd_topology.broker.outbox import Outbox
-from stream_svdd_topology.cli.display import progress
+from stream_svdd_topology.display import progress
 from stream_svdd_topology.settings import Settings
 
 

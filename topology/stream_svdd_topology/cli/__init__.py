@@ -7,7 +7,7 @@ import click
 
 from stream_svdd.errors import UserError
 from stream_svdd_topology.cli import files, operate, streams
-from stream_svdd_topology.cli.display import spell
+from stream_svdd_topology.display import spell
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -4,12 +4,10 @@ from pathlib import Path
 
 import click
 
-from stream_svdd_topology.cli.display import show
-from stream_svdd_topology.cli.options import settings
+from stream_svdd_topology.cli.options import AS_JSON, FILE, settings
+from stream_svdd_topology.display import show
 from stream_svdd_topology.settings import Settings
 
-FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
-AS_JSON = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 _NEW_FILE = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
 _VERDICTS = click.option(
     "-o", "verdicts", type=_NEW_FILE, help="The file to write a verdict for each row to."

@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stream_svdd_topology.cli.display import show, spell
-from stream_svdd_topology.cli.files import AS_JSON, FILE
-from stream_svdd_topology.cli.options import settings
+from stream_svdd_topology.cli.options import AS_JSON, FILE, settings
+from stream_svdd_topology.display import show, spell
 from stream_svdd_topology.settings import Settings
 
 if TYPE_CHECKING:

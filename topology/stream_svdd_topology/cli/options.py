@@ -15,6 +15,8 @@ from stream_svdd_topology import logs
 from stream_svdd_topology.settings import Settings
 
 Command = Callable[..., None]
+FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
+AS_JSON = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 _FIELDS = {field.name: field for field in fields(Settings)}
 
 

@@ -9,9 +9,8 @@ from pathlib import Path
 import click
 
 from stream_svdd_topology import logs
-from stream_svdd_topology.cli.display import show
-from stream_svdd_topology.cli.files import FILE
-from stream_svdd_topology.cli.options import settings
+from stream_svdd_topology.cli.options import FILE, settings
+from stream_svdd_topology.display import show
 from stream_svdd_topology.settings import Settings, duration
 
 

@@ -10,7 +10,7 @@ from stream_svdd.features.table import Table
 from stream_svdd.pipeline import Pipeline
 from stream_svdd_topology import wiring
 from stream_svdd_topology.offline.inputs import read, refuse_overwrite
-from stream_svdd_topology.offline.verdicts import recording
+from stream_svdd_topology.offline.recording import recording
 from stream_svdd_topology.settings import Settings
 
 log = logging.getLogger(__name__)

@@ -16,7 +16,7 @@ from stream_svdd.features.table import Table
 from stream_svdd.pipeline import Pipeline
 from stream_svdd.training import Training, train
 from stream_svdd_topology import wiring
-from stream_svdd_topology.cli.display import progress
+from stream_svdd_topology.display import progress
 from stream_svdd_topology.offline.inputs import read, refuse_overwrite
 from stream_svdd_topology.settings import Settings
 

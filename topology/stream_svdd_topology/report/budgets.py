@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_svdd_topology.offline.verdicts import Verdicts
+from stream_svdd.verdicts import Verdicts
 
 _RATES = (0.01, 0.003, 0.001, 0.0003, 0.0001, 0.00001)
 

@@ -13,9 +13,9 @@ from stream_svdd.evaluation import Evaluator
 from stream_svdd.features.derived import is_derived
 from stream_svdd.features.table import Table, is_within
 from stream_svdd.learning.incidents import Incident
-from stream_svdd.learning.local import LocalLoop
+from stream_svdd.local_loop import LocalLoop
 from stream_svdd.reasons import Reason
-from stream_svdd_topology.offline.verdicts import Verdicts
+from stream_svdd.verdicts import Verdicts
 from stream_svdd_topology.report.budgets import Budgets
 from stream_svdd_topology.report.fields import describe_fields
 from stream_svdd_topology.report.highlights import Highlights

@@ -11,7 +11,7 @@ import numpy as np
 from stream_svdd.features.table import Table
 from stream_svdd.learning.incidents import Incident
 from stream_svdd.reasons import Reason, explain
-from stream_svdd_topology.offline.verdicts import Verdicts
+from stream_svdd.verdicts import Verdicts
 
 _SHOWN = 20
 _KEPT_RUNS = 1000
