@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from stream_svdd.arrays import Floats
+from stream_svdd.arrays import Floats, blockwise
 
 _BLOCK_ROWS = 1024
 
@@ -25,11 +25,9 @@ class Exemplars:
 
     def distance(self, points: Floats) -> Floats:
         """The distance to the nearest centre, in radii: below 1 means inside a ball."""
-        centres, distances = self.centres, np.empty(len(points))
-        for start in range(0, len(points), _BLOCK_ROWS):
-            block = points[start : start + _BLOCK_ROWS]
-            squares = (block**2).sum(axis=1, keepdims=True) - 2 * block @ centres.T + (centres**2).sum(axis=1)
-            distances[start : start + _BLOCK_ROWS] = np.sqrt(
-                np.maximum(squares / self.radii**2, 0).min(axis=1)
-            )
-        return distances
+        return blockwise(self._distance, points, _BLOCK_ROWS)
+
+    def _distance(self, block: Floats) -> Floats:
+        centres = self.centres
+        squares = (block**2).sum(axis=1, keepdims=True) - 2 * block @ centres.T + (centres**2).sum(axis=1)
+        return np.asarray(np.sqrt(np.maximum(squares / self.radii**2, 0).min(axis=1)))

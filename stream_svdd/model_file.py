@@ -22,6 +22,7 @@ from stream_svdd.features.scaling import Scaler
 from stream_svdd.features.table import Table
 from stream_svdd.models import load_model
 from stream_svdd.reasons import explain
+from stream_svdd.replacing import replacing
 
 FORMAT = 2
 FIRST_FORMAT = 1
@@ -84,10 +85,8 @@ def loads(data: bytes, name: str = "the model") -> Detector:
 
 
 def save(detector: Detector, path: Path) -> None:
-    """Replace ``path`` in one step, so that nobody ever reads half a model."""
-    partial = path.with_name(f".{path.name}.partial")
-    partial.write_bytes(dumps(detector))
-    partial.replace(path)
+    with replacing(path) as file:
+        file.write(dumps(detector))
 
 
 def load(path: Path) -> Detector:

@@ -1,6 +1,5 @@
 """Records as columns, one for each leaf: ``{"a": {"b": [1]}}`` has the field ``a.b[0]``."""
 
-import difflib
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -13,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from stream_svdd.arrays import Ints, Mask
-from stream_svdd.errors import UserError
+from stream_svdd.errors import UserError, no_such
 from stream_svdd.features.cells import Cells, compact, meaning, objects, present
 
 MAX_FIELDS = 4096
@@ -90,9 +89,7 @@ class Table:
         known = paths_to(self.columns)
         for name in names:
             if name not in known:
-                close = difflib.get_close_matches(name, known, n=1, cutoff=0)
-                hint = f"; the nearest is {close[0]!r}" if close else ""
-                raise UserError(f"there is no field {name!r}{hint}")
+                raise UserError(no_such("field", name, known))
 
 
 def paths_to(names: Iterable[str]) -> dict[str, bool]:

@@ -1,6 +1,5 @@
 """Write rows as CSV, TSV, JSON Lines or Parquet."""
 
-import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -16,6 +15,7 @@ from numpy.typing import NDArray
 
 from stream_svdd.errors import UserError
 from stream_svdd.files.columns import Typed
+from stream_svdd.replacing import replacing
 
 Append: TypeAlias = Callable[[Mapping[str, NDArray[Any]]], None]
 
@@ -81,21 +81,3 @@ def _defused(table: pa.Table) -> pa.Table:
 
     columns = [defuse(column) if column.type == pa.string() else column for column in table.columns]
     return pa.table(columns, names=defuse(pa.array(table.column_names)).to_pylist())
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A path that cannot be written is refused at once, and the file appears once the block has succeeded."""
-    if path.is_dir():
-        raise UserError(f"cannot write {path}: it is a folder")
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        file = partial.open("wb")
-    except OSError as error:
-        raise UserError(f"cannot write {path}: {error.strerror}") from error
-    try:
-        with file:
-            yield file
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

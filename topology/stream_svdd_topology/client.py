@@ -7,7 +7,7 @@ import contextlib
 import logging
 import math
 import time
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any, Self
@@ -18,6 +18,7 @@ from kafka import KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartitio
 from kafka.errors import CommitFailedError, KafkaError
 
 from stream_svdd.errors import UserError
+from stream_svdd_topology.repeats import REMEMBERED, RecentIds
 
 log = logging.getLogger(__name__)
 
@@ -136,14 +137,13 @@ class AlertReader:
         group: str | None = None,
         from_start: bool = False,
         idle_timeout_s: float | None = None,
-        remember: int = 100_000,
+        remember: int = REMEMBERED,
         **options: Any,
     ) -> None:
         self.skipped = 0  # records that were not alerts
         self._group = group
         self._idle_timeout_s = math.inf if idle_timeout_s is None else idle_timeout_s
-        self._remember = remember
-        self._recent: OrderedDict[str, None] = OrderedDict()
+        self._recent = RecentIds(remember)
         self._fetched: deque[Any] = deque()
         self._current: Any = None
         self._handled: dict[TopicPartition, OffsetAndMetadata] = {}
@@ -177,10 +177,7 @@ class AlertReader:
                 raise StopIteration
             self._current = self._fetched.popleft()
             alert = self._decode(self._current)
-            if alert and alert.id not in self._recent:
-                self._recent[alert.id] = None
-                if len(self._recent) > self._remember:
-                    self._recent.popitem(last=False)
+            if alert and self._recent.is_new(alert.id):
                 return alert
 
     def close(self) -> None:

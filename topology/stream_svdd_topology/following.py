@@ -3,17 +3,16 @@
 import json
 import logging
 import re
-from collections import OrderedDict
 from collections.abc import Iterator
 
 import msgspec
 
 from stream_svdd_topology.broker import reading
+from stream_svdd_topology.repeats import RecentIds
 from stream_svdd_topology.settings import Settings
 
 log = logging.getLogger(__name__)
 
-_REMEMBERED = 100_000
 _NOT_PLAIN = re.compile(r"[^ -~]+")
 
 
@@ -28,7 +27,7 @@ _identify = msgspec.json.Decoder(_Identity).decode
 
 def follow(settings: Settings, topic: str, *, from_start: bool, idle_s: float | None) -> Iterator[list[str]]:
     """The records that have arrived together, each on one line, with its numbers as they were written."""
-    recent: OrderedDict[_Identity, None] = OrderedDict()
+    recent = RecentIds()
     for messages in reading.batches(
         settings, topic, since_ms=0 if from_start else reading.NOW, idle_s=idle_s
     ):
@@ -40,10 +39,7 @@ def follow(settings: Settings, topic: str, *, from_start: bool, idle_s: float | 
             except (ValueError, RecursionError):
                 log.warning("skipped a record that is not ours", extra={"offset": message.offset()})
                 continue
-            if identity not in recent:
-                recent[identity] = None
-                if len(recent) > _REMEMBERED:
-                    recent.popitem(last=False)
+            if recent.is_new(identity):
                 lines.append(_plain(line))
         if lines:
             yield lines

@@ -1,6 +1,5 @@
 """The library's objects, as the settings describe them."""
 
-import difflib
 from collections.abc import Iterable
 from dataclasses import fields
 from importlib.util import find_spec
@@ -10,7 +9,7 @@ import msgspec
 
 from stream_svdd import model_file
 from stream_svdd.detector import Detector
-from stream_svdd.errors import UserError
+from stream_svdd.errors import UserError, no_such
 from stream_svdd.features.roles import Roles
 from stream_svdd.learning.policy import Policy
 from stream_svdd.models import RECIPES
@@ -81,7 +80,4 @@ def _check_keys(keys: Iterable[str], kind: type[Rules | FieldRule | Mute]) -> No
     known = [field.name for field in fields(kind)]
     for key in keys:
         if key not in known:
-            nearest = difflib.get_close_matches(key, known, n=1, cutoff=0)[0]
-            raise UserError(
-                f"in the config file's [rules]: there is no key {key!r}; the nearest is {nearest!r}"
-            )
+            raise UserError(f"in the config file's [rules]: {no_such('key', key, known)}")

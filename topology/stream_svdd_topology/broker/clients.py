@@ -6,13 +6,13 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
 from stream_svdd.errors import UserError
+from stream_svdd_topology.secret_files import read_secret
 from stream_svdd_topology.settings import Settings
 
 TIMEOUT_S = 10.0
@@ -71,6 +71,12 @@ def consumer(settings: Settings, group: str, fixed: dict[str, Any]) -> Consumer:
     classic = _CLASSIC_GROUP if has_classic_groups(settings) else {}
     with explained("set up a consumer"):
         return Consumer(_config(settings, CONSUMER | classic, {"group.id": group} | fixed))
+
+
+def reader(settings: Settings, tuned: dict[str, Any] | None = None) -> Consumer:
+    """A consumer that joins no group, commits nothing, and says where each partition ends."""
+    fixed = {"enable.auto.commit": False, "enable.partition.eof": True, "auto.offset.reset": "earliest"}
+    return consumer(settings, settings.name, fixed | (tuned or {}))
 
 
 def producer(settings: Settings, fixed: dict[str, Any]) -> Producer:
@@ -135,10 +141,5 @@ def _config(settings: Settings, defaults: dict[str, Any], fixed: dict[str, Any])
 def _given(settings: Settings) -> dict[str, Any]:
     given = dict(pair.split("=", 1) for pair in settings.kafka)
     for key, path in (pair.split("=", 1) for pair in settings.kafka_file):
-        try:
-            given[key] = Path(path).read_text("utf-8-sig").rstrip("\r\n")
-        except (OSError, UnicodeError) as error:
-            # The path is not shown, since it may be the secret itself, given by mistake.
-            cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
-            raise UserError(f"cannot read the --kafka-file for {key}: {cause}") from None
+        given[key] = read_secret(path, f"--kafka-file for {key}").rstrip("\r\n")
     return given

@@ -45,8 +45,7 @@ class Ledger:
         names = [topics.models, topics.control, topics.incidents, *([topics.state] if with_state else [])]
         # Left to find its start, a consumer that does not know the leaders yet would wait half a second.
         self._read_to = self._patiently(names, _EARLIEST)
-        fixed = {"enable.auto.commit": False, "enable.partition.eof": True, "auto.offset.reset": "earliest"}
-        self._consumer = clients.consumer(settings, settings.name, fixed | {"fetch.wait.max.ms": 200})
+        self._consumer = clients.reader(settings, {"fetch.wait.max.ms": 200})
         self._consumer.assign([TopicPartition(name, 0, start) for name, start in self._read_to.items()])
 
     @property

@@ -21,8 +21,7 @@ def batches(
     admin = clients.admin(settings)
     topics.require(admin, [topic])
     unfinished = set(topics.listing(admin).topics[topic].partitions)
-    fixed = {"enable.auto.commit": False, "enable.partition.eof": True, "auto.offset.reset": "earliest"}
-    consumer = clients.consumer(settings, settings.name, fixed)
+    consumer = clients.reader(settings)
     try:
         with clients.explained(f"read topic {topic!r}"):
             starts = [TopicPartition(topic, number, since_ms or OFFSET_BEGINNING) for number in unfinished]

@@ -1,6 +1,5 @@
 """Turns the declared settings into a command's flags, variables and config keys."""
 
-import difflib
 import functools
 import tomllib
 from collections.abc import Callable
@@ -10,7 +9,7 @@ from typing import Any
 
 import click
 
-from stream_svdd.errors import UserError
+from stream_svdd.errors import UserError, no_such
 from stream_svdd_topology import logs
 from stream_svdd_topology.settings import Settings
 
@@ -77,8 +76,7 @@ def _read_config(context: click.Context, _: click.Parameter, path: Path | None) 
     for key, value in given.items():
         name = key.replace("-", "_")
         if name not in _FIELDS:
-            nearest = difflib.get_close_matches(name, _FIELDS, n=1, cutoff=0)[0]
-            raise UserError(f"{path}: there is no setting {key!r}; the nearest is {nearest!r}")
+            raise UserError(f"{path}: {no_such('setting', key, _FIELDS)}")
         repeats = isinstance(_FIELDS[name].default, tuple)
         if isinstance(value, dict | list) and not repeats:
             raise UserError(f"{path}: {key!r} takes one value")

@@ -72,7 +72,7 @@ class Registry:
             else:
                 try:
                     events[position] = readers[header](value)
-                except Exception as error:  # the deserialisers raise whatever bad bytes lead them to
+                except Exception as error:  # the decoders raise whatever bad bytes lead them to
                     # Their messages may quote a private value.
                     rejects[position] = f"does not follow schema {_id(header)}: {type(error).__name__}"
         return events, rejects

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from stream_svdd.errors import UserError
+from stream_svdd_topology.secret_files import read_secret
 
 Reader = Callable[[bytes], bytes]
 """From a record, with its header, to JSON."""
@@ -62,7 +63,7 @@ class Schemas:
         return avro.reader(schema, self._client)
 
     def _explained(self, request: Callable[..., Any]) -> Callable[..., Any]:
-        """Sort a request's failures at the source, since the deserialisers make requests of their own."""
+        """Sort a request's failures at the source, since the formats ask for a schema's references."""
         from confluent_kafka.schema_registry.error import SchemaRegistryError
 
         def explained(subject: int | str, *arguments: Any, **options: Any) -> Any:
@@ -99,11 +100,7 @@ def _extra(need: str, name: str) -> Iterator[None]:
 
 def _properties(path: Path | None) -> dict[str, Any]:
     """No message quotes the file, since it holds secrets."""
-    try:
-        lines = path.read_text("utf-8-sig").splitlines() if path else []
-    except (OSError, UnicodeError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
-        raise UserError(f"cannot read the --schema-registry-config file: {cause}") from None
+    lines = read_secret(path, "--schema-registry-config file").splitlines() if path else []
     properties = {}
     for number, line in enumerate(map(str.strip, lines), 1):
         if pair := re.fullmatch(r"([a-z]+(?:\.[a-z]+)*) *= *(.+)", line):

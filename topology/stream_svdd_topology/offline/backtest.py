@@ -9,8 +9,8 @@ from pathlib import Path
 from stream_svdd.detector import Scored
 from stream_svdd.errors import UserError
 from stream_svdd.features.table import Table
-from stream_svdd.files.writing import replacing
 from stream_svdd.local_loop import LocalLoop
+from stream_svdd.replacing import replacing
 from stream_svdd_topology import wiring
 from stream_svdd_topology.offline.inputs import read, refuse_overwrite
 from stream_svdd_topology.offline.recording import recording
