@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 import numpy as np
 
 from stream_svdd.arrays import Floats, Mask
-from stream_svdd.features.cells import Cells, meaning
+from stream_svdd.errors import UserError
+from stream_svdd.features.cells import Cells, meaning, objects
 
 _FIRST_MS, _LAST_MS = -62_135_596_800_000, 253_402_300_799_999  # the years 1 to 9999
 
@@ -25,6 +26,17 @@ def read_times(cells: Cells) -> Floats:
     per_second = np.array([1, 1e3, 1e6, 1e9])[np.searchsorted([1e11, 1e14, 1e17], np.abs(epochs))]
     times: Floats = np.round(epochs * (1000 / per_second))
     return np.where(_in_calendar(times), times, np.nan)
+
+
+def read_time(text: str) -> float:
+    """One that a user typed."""
+    if math.isnan(time_ms := read_times(objects([text])).item()):
+        raise UserError(f"{text!r} is not a time such as 2027-01-02T09:00:00Z")
+    return time_ms
+
+
+def iso_time(time_ms: float) -> str | None:
+    return iso(np.array([time_ms]))[0]
 
 
 def iso(times_ms: Floats) -> list[str | None]:

@@ -4,14 +4,12 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
 import msgspec
-import numpy as np
 from confluent_kafka import Message
 
 from stream_svdd.errors import UserError
-from stream_svdd.features.cells import objects
-from stream_svdd.features.clock import iso, read_times
+from stream_svdd.features.clock import iso_time, read_time
 from stream_svdd.features.table import is_within
-from stream_svdd_topology.operations.stretches import Reader
+from stream_svdd_topology.broker.stretches import Reader
 
 _SMALL_BYTES = 2000
 _ROW_CHARACTERS = 500
@@ -134,6 +132,4 @@ def _short(value: Any) -> Any:
 
 def _spelled(time: str) -> str:
     """As alerts spell it, so that times compare as text."""
-    if time and np.isnan(time_ms := read_times(objects([time]))).any():
-        raise UserError(f"{time!r} is not a time such as 2027-01-02T09:00:00Z")
-    return time and (iso(time_ms)[0] or "")
+    return time and (iso_time(read_time(time)) or "")

@@ -12,13 +12,13 @@ from aiohttp.typedefs import Handler
 
 from stream_svdd.errors import UserError
 from stream_svdd_topology.broker import clients
+from stream_svdd_topology.broker.stretches import Reader
 from stream_svdd_topology.console import alerts
 from stream_svdd_topology.console.alerts import Filter
 from stream_svdd_topology.console.monitor import Monitor
 from stream_svdd_topology.console.pulse import WINDOWS_S
 from stream_svdd_topology.console.search import Rest, search
 from stream_svdd_topology.operations.orders import Operator
-from stream_svdd_topology.operations.stretches import Reader
 from stream_svdd_topology.settings import Settings
 
 log = logging.getLogger(__name__)

@@ -3,13 +3,13 @@
 import hmac
 import ipaddress
 import socket
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from stream_svdd.errors import UserError
+from stream_svdd_topology.secret_files import read_secret
 from stream_svdd_topology.settings import Settings
 
 HEADER = "X-Stream-SVDD"
@@ -90,12 +90,7 @@ async def add_headers(_: web.Request, response: web.StreamResponse) -> None:
 def _token(settings: Settings) -> str:
     token = settings.console_token
     if settings.console_token_file:
-        try:
-            token = Path(settings.console_token_file).read_text("utf-8-sig")
-        except (OSError, UnicodeError) as error:
-            # The path is not shown, since it may be the token itself, given by mistake.
-            cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
-            raise UserError(f"cannot read the --token-file: {cause}") from None
+        token = read_secret(settings.console_token_file, "--token-file")
     if token is not None and len(token.strip()) < _LEAST_TOKEN:
         raise UserError(f"the console's token needs at least {_LEAST_TOKEN} characters")
     return (token or "").strip()

@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 
 from stream_svdd.errors import UserError
+from stream_svdd_topology.broker.stretches import Reader
 from stream_svdd_topology.broker.topics import Topics
 from stream_svdd_topology.console.alerts import Filter
 from stream_svdd_topology.console.history import history
@@ -14,7 +15,6 @@ from stream_svdd_topology.console.pulse import WINDOWS_S, Pulse
 from stream_svdd_topology.console.tail import Recent, Tail
 from stream_svdd_topology.operations import incidents, status
 from stream_svdd_topology.operations.orders import Operator
-from stream_svdd_topology.operations.stretches import Reader
 from stream_svdd_topology.settings import Settings
 
 log = logging.getLogger(__name__)

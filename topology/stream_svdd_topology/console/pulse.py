@@ -10,7 +10,7 @@ from stream_svdd import wire
 from stream_svdd.arrays import Floats, Ints
 from stream_svdd.errors import UserError
 from stream_svdd.learning.reports import SCORE_EDGES
-from stream_svdd_topology.operations.stretches import Reader, size
+from stream_svdd_topology.broker.stretches import Reader, size
 
 WINDOWS_S = (300, 900, 3600)
 _LEAST_POINTS, _POINTS = 15, 150

@@ -7,10 +7,10 @@ from collections import deque
 from collections.abc import Iterator
 from operator import itemgetter
 
+from stream_svdd_topology.broker.stretches import Reader, size
 from stream_svdd_topology.console import alerts
 from stream_svdd_topology.console.alerts import Filter, Row
 from stream_svdd_topology.operations import periods
-from stream_svdd_topology.operations.stretches import Reader, size
 
 PAGE = 100
 _WORK_S = 1.0

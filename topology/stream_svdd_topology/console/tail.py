@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from itertools import islice
 from operator import attrgetter
 
+from stream_svdd_topology.broker.stretches import Reader, Stretches, size
 from stream_svdd_topology.console import alerts
 from stream_svdd_topology.console.alerts import Filter, Row
-from stream_svdd_topology.operations.stretches import Reader, Stretches, size
 
 KEPT = 10_000
 PAGE = 50

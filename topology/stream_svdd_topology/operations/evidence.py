@@ -16,8 +16,8 @@ from stream_svdd.features.table import Table
 from stream_svdd_topology.broker import reading
 from stream_svdd_topology.broker.ledger import Ledger
 from stream_svdd_topology.broker.records import Notice
+from stream_svdd_topology.broker.stretches import Reader, Stretches, size
 from stream_svdd_topology.operations import incidents, periods
-from stream_svdd_topology.operations.stretches import Reader, Stretches, size
 from stream_svdd_topology.settings import Settings
 
 _MOST_EVENTS = 200

@@ -5,21 +5,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, Self
 
-import numpy as np
-
 from stream_svdd import wire
 from stream_svdd.detector import Detector
 from stream_svdd.errors import UserError
-from stream_svdd.features.cells import objects
-from stream_svdd.features.clock import iso, read_times
+from stream_svdd.features.clock import iso_time, read_time
 from stream_svdd.learning.marks import Mark
 from stream_svdd_topology.broker import clients, topics
 from stream_svdd_topology.broker.catalog import Manifest, Record
 from stream_svdd_topology.broker.ledger import Ledger
 from stream_svdd_topology.broker.outbox import Outbox
 from stream_svdd_topology.broker.records import FREEZE, MARK, PIN
+from stream_svdd_topology.broker.stretches import Extent, Stretches
 from stream_svdd_topology.operations.evidence import alerted_events
-from stream_svdd_topology.operations.stretches import Extent, Stretches
 from stream_svdd_topology.settings import Settings
 
 MOST_MARKS = 200
@@ -59,7 +56,7 @@ class Operator:
             {
                 "version": m.version,
                 "kind": m.kind,
-                "published": _iso(m.published_ms),
+                "published": iso_time(m.published_ms),
                 "bytes": m.size,
                 "state": state(m),
             }
@@ -101,20 +98,17 @@ class Operator:
 
     def marks(self) -> list[dict[str, object]]:
         marks = self.ledger.marks.values()
-        return [{"id": mark.subject, "mark": mark.kind, "made": _iso(mark.made_ms)} for mark in marks]
+        return [{"id": mark.subject, "mark": mark.kind, "made": iso_time(mark.made_ms)} for mark in marks]
 
     def mark(self, kind: Literal["normal", "outlier"], subject: str, place: Stretches | None = None) -> str:
         events = alerted_events(self.settings, self.admin, self.ledger, subject, place)
         return self._add(Mark(kind=kind, subject=subject, events=events))
 
     def drop(self, start: str, end: str) -> str:
-        start_ms, end_ms = read_times(objects([start, end])).tolist()
-        for text, time_ms in ((start, start_ms), (end, end_ms)):
-            if np.isnan(time_ms):
-                raise UserError(f"{text!r} is not a time such as 2027-01-02T09:00:00Z")
+        start_ms, end_ms = read_time(start), read_time(end)
         if end_ms < start_ms:
             raise UserError("the period ends before it starts")
-        subject = f"{_iso(start_ms)}/{_iso(end_ms)}"
+        subject = f"{iso_time(start_ms)}/{iso_time(end_ms)}"
         return self._add(Mark(kind="drop", subject=subject, start_ms=start_ms, end_ms=end_ms))
 
     def undo(self, subject: str) -> str:
@@ -162,7 +156,3 @@ class Operator:
             for key, value in records:
                 outbox.write(topic, key, value)
             outbox.flush()  # a pin must not arrive before its model
-
-
-def _iso(time_ms: float) -> str | None:
-    return iso(np.array([time_ms]))[0]

@@ -10,7 +10,7 @@ from statistics import median_low
 
 import msgspec
 
-from stream_svdd_topology.operations.stretches import Reader, Stretches
+from stream_svdd_topology.broker.stretches import Reader, Stretches
 
 DISORDER = 20_000
 """How many places out of order an alert may be and still be found, summed over the partitions."""

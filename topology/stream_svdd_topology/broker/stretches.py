@@ -60,10 +60,7 @@ class Reader:
         self.extent, self._topic = Extent(admin, topic), topic
         self.unread: Stretches = {}
         """What the last read had no time for."""
-        fixed = {
-            "enable.auto.commit": False,
-            "enable.partition.eof": True,
-            "auto.offset.reset": "earliest",
+        tuned = {
             "fetch.wait.max.ms": 5,  # each read waits behind the last one's fetch
             "fetch.queue.backoff.ms": 1,
             "max.partition.fetch.bytes": 2**19,  # what is fetched beyond a stretch is wasted
@@ -71,7 +68,7 @@ class Reader:
             "queued.max.messages.kbytes": 8000,
             "queued.min.messages": 2000,
         }
-        self._consumer = clients.consumer(settings, settings.name, fixed)
+        self._consumer = clients.reader(settings, tuned)
 
     def read(self, stretches: Stretches, for_s: float = math.inf) -> Iterator[Message]:
         """In order within each partition. It breaks off ``for_s`` after its first record."""
