@@ -14,7 +14,6 @@ from stream_svdd.errors import UserError
 from stream_svdd.learning.job import Job, Refusal
 from stream_svdd_topology.cli import root
 from stream_svdd_topology.report.timeline import Timeline
-from tests.browser import page  # noqa: F401
 from tests.traffic import baseline, shifted
 
 START_S = 1_700_000_000
@@ -55,7 +54,7 @@ def labelled(tmp_path_factory):
     return backtest(write(folder / "events.jsonl", events), *options)
 
 
-def test_the_page_tells_what_the_run_found_and_fetches_nothing(labelled, page):  # noqa: F811
+def test_the_page_tells_what_the_run_found_and_fetches_nothing(labelled, page):
     report, _, facts = labelled
     requests = []
     page.on("request", lambda request: requests.append(request.url))
@@ -119,7 +118,7 @@ def test_nor_is_one_that_the_starting_model_knows_or_that_a_mixed_column_holds(t
     assert not re.search(r"salary|987654321|hunter2|user\.pin", report.read_text("utf-8"))
 
 
-def test_names_and_values_stay_text(tmp_path, page):  # noqa: F811
+def test_names_and_values_stay_text(tmp_path, page):
     events = [event | {MARKUP: "plain", "note": MARKUP} for event in baseline(1200)]
     events[1100] |= {MARKUP: MARKUP + "new", "bytes": 1e999, "serial": 2**62 + 1}
     page.goto(backtest(write(tmp_path / "<b>events.jsonl", events))[0].as_uri())
@@ -129,12 +128,12 @@ def test_names_and_values_stay_text(tmp_path, page):  # noqa: F811
     assert page.evaluate("[window.ran, document.scripts.length, document.images.length]") == [None, 2, 0]
 
 
-def test_a_file_that_was_all_warm_up_gets_no_approval(tmp_path, page):  # noqa: F811
+def test_a_file_that_was_all_warm_up_gets_no_approval(tmp_path, page):
     page.goto(backtest(write(tmp_path / "events.jsonl", baseline(150)))[0].as_uri())
     expect(page.get_by_role("region", name="Summary")).to_contain_text("too short to tell")
 
 
-def test_refused_candidates_are_shown_with_their_reason(tmp_path, page, monkeypatch):  # noqa: F811
+def test_refused_candidates_are_shown_with_their_reason(tmp_path, page, monkeypatch):
     fit = Job.run
     monkeypatch.setattr(Job, "run", lambda job: Refusal("it collapsed") if job.serving else fit(job))
     report, data, facts = backtest(write(tmp_path / "events.jsonl", baseline(8000)))

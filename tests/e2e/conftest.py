@@ -1,24 +1,11 @@
 import csv
-from contextlib import ExitStack, closing
 
 import pytest
 
 from stream_svdd import model_file
 from stream_svdd.files import read_tables
 from stream_svdd.training import Training, train
-from tests.e2e.harness import Site, baseline
-
-
-@pytest.fixture
-def new_site(tmp_path):
-    """Makes detectors on any broker, and ends their workers after the test."""
-    with ExitStack() as stack:
-        yield lambda brokers, **client: stack.enter_context(closing(Site(brokers, tmp_path, **client)))
-
-
-@pytest.fixture
-def site(kafka, new_site):
-    return new_site(kafka.brokers)
+from tests.e2e.harness import baseline
 
 
 @pytest.fixture(scope="session")

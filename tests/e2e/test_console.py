@@ -17,7 +17,6 @@ from stream_svdd.learning.learner import Verdict
 from stream_svdd_topology.broker import clients, topics
 from stream_svdd_topology.broker.records import Checkpoint
 from stream_svdd_topology.settings import Settings
-from tests.browser import page  # noqa: F401
 from tests.e2e.consoles import alert, ask, console, wait_state, write
 from tests.e2e.harness import COMMAND, PATIENCE_S, SPIKE, baseline
 from tests.e2e.operating import command
@@ -27,7 +26,7 @@ MARKUP = "<img src=x onerror=alert(1)>"
 
 
 @pytest.fixture
-def tab(page):  # noqa: F811
+def tab(page):
     page.set_default_timeout(1000 * PATIENCE_S)
     return page
 

@@ -1,5 +1,6 @@
 import datetime as dt
 import json
+import re
 from decimal import Decimal
 
 import numpy as np
@@ -116,3 +117,12 @@ def test_another_kind_of_file_is_refused(tmp_path):
     (path := tmp_path / "model.svdd").write_text("latency\n100\n")
     with pytest.raises(ModelFileError, match="not a model file"):
         RecordDetector.load(path)
+
+
+def test_a_model_that_cannot_be_saved_names_the_path_and_leaves_nothing(tmp_path):
+    detector = RecordDetector.fit({"load": n * 7 % 11} for n in range(200))
+    (folder := tmp_path / "folder").mkdir()
+    for path in (folder, tmp_path / "absent" / "model.svdd"):
+        with pytest.raises(UserError, match=re.escape(f"cannot write {path}")):
+            detector.save(path)
+    assert list(tmp_path.iterdir()) == [folder]

@@ -14,7 +14,6 @@ import pytest
 from benchmarks.chaos.probes import COMMAND, wait_until
 from benchmarks.spark import CLUSTER, event_log_flags
 from deploy.kafka.local import free_port
-from tests.e2e.conftest import new_site, site  # noqa: F401
 from tests.e2e.harness import SPIKE, baseline
 
 pytestmark = pytest.mark.skipif(not shutil.which("java"), reason="Spark needs Java")
@@ -38,7 +37,7 @@ def executors(pid):
     return own or [found for child in children for found in executors(child)]
 
 
-def test_a_fit_outlives_an_executor_and_its_model_serves_like_any_other(site, tmp_path):  # noqa: F811
+def test_a_fit_outlives_an_executor_and_its_model_serves_like_any_other(site, tmp_path):
     data, logs, model = tmp_path / "events [2027]", tmp_path / "logs", tmp_path / "helt.svdd"
     data.mkdir()
     logs.mkdir()

@@ -8,12 +8,11 @@ import pytest
 
 from stream_svdd_topology.settings import Settings
 from stream_svdd_topology.worker import feed
-from tests.e2e.conftest import new_site, site  # noqa: F401
 from tests.e2e.harness import wait_until
 
 
 @pytest.fixture
-def new_feed(kafka, site):  # noqa: F811
+def new_feed(kafka, site):
     site.create()
     group = uuid.uuid4().hex
 
@@ -38,7 +37,7 @@ def test_a_member_with_no_partition_is_ready(new_feed, monkeypatch, protocol):
     wait_until(lambda: not poll(*feeds) and not any(each.fault for each in feeds), timeout_s=30)
 
 
-def test_a_join_that_gets_no_answer_is_reported_and_tried_anew(new_feed, site, monkeypatch):  # noqa: F811
+def test_a_join_that_gets_no_answer_is_reported_and_tried_anew(new_feed, site, monkeypatch):
     blocker = new_feed()
     wait_until(lambda: poll(blocker) or blocker.assigned)
     # Its group now waits for this one, which is no longer polled, to let go of the partition.
