@@ -3,20 +3,18 @@
 import argparse
 import json
 import multiprocessing
-import os
-import re
 import subprocess
 import time
 import urllib.request
 from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from confluent_kafka import Producer
 
 from benchmarks.chaos.probes import COMMAND, wait_until
+from benchmarks.processes import peak_bytes, used_cpu_s
 from deploy.kafka.local import LocalKafka
 from stream_svdd_topology.broker import clients, topics
 from stream_svdd_topology.console.guard import HEADER
@@ -60,12 +58,8 @@ def ask(url: str, path: str, **body: object) -> tuple[float, Any]:
     return 1000 * (time.monotonic() - started_s), answer
 
 
-def cpu_s(pid: int) -> float:
-    return sum(map(int, Path(f"/proc/{pid}/stat").read_text().split()[13:15])) / os.sysconf("SC_CLK_TCK")
-
-
 def watch(url: str, pid: int, seconds: float) -> dict[str, object]:
-    used_s, started_s, times_ms, ages_ms = cpu_s(pid), time.monotonic(), [], []
+    used_s, started_s, times_ms, ages_ms = used_cpu_s(pid), time.monotonic(), [], []
     while time.monotonic() - started_s < seconds:
         took_ms, state = ask(url, "state")
         times_ms.append(took_ms)
@@ -75,7 +69,7 @@ def watch(url: str, pid: int, seconds: float) -> dict[str, object]:
         "refresh_median_ms": float(np.median(times_ms)),
         "refresh_slowest_ms": max(times_ms),
         "newest_alert_oldest_ms": max(ages_ms),
-        "share_of_a_core": (cpu_s(pid) - used_s) / (time.monotonic() - started_s),
+        "share_of_a_core": (used_cpu_s(pid) - used_s) / (time.monotonic() - started_s),
     }
 
 
@@ -132,8 +126,7 @@ def main() -> None:
                 assert not flood.done(), "the flood ended before the measurements did"
                 flood.result()
                 facts["alerts_a_second_reached"] = len(numbers) / (time.monotonic() - started_s)
-                peak = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{console.pid}/status").read_text())
-                show(facts | {"peak_memory_mib": int(peak[0]) / 1024})
+                show(facts | {"peak_memory_mib": peak_bytes(console.pid) / 2**20})
             finally:
                 console.terminate()
 

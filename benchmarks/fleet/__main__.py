@@ -15,6 +15,7 @@ import orjson
 from confluent_kafka import Producer
 
 from benchmarks.chaos.probes import COMMAND, wait_until
+from benchmarks.processes import children, resident_bytes, used_cpu_s
 from benchmarks.speed import measure
 from benchmarks.speed.peers import shuttle
 from benchmarks.speed.rig import PARTITIONS, Contender, Progress, Rig
@@ -82,8 +83,8 @@ def soak(rig: Rig, options: argparse.Namespace) -> Iterator[str]:
             if done >= shown + 0.1 or done >= 1:
                 shown, own, fits = (
                     done,
-                    _resident_mb(worker.process.pid),
-                    sum(map(_resident_mb, _children(worker))),
+                    resident_bytes(worker.process.pid) / 1e6,
+                    sum(map(resident_bytes, children(worker.process.pid))) / 1e6,
                 )
                 yield f"{now.events:,} events, {now.swaps} swaps: {own:.0f} MB, and {fits:.0f} in children"
             # Events keep in step with swaps, so that both run through the whole soak.
@@ -115,23 +116,13 @@ def _readings(hosts: int, count: int) -> list[bytes]:
 
 def _per_cpu_second(workers: list[Contender]) -> float:
     def totals() -> np.ndarray:
-        stats = [Path(f"/proc/{w.process.pid}/stat").read_text().split() for w in workers]
-        ticks = sum(int(stat[13]) + int(stat[14]) for stat in stats)
-        return np.array([sum(worker.progress().events for worker in workers), ticks / 100])
+        used_s = sum(used_cpu_s(worker.process.pid) for worker in workers)
+        return np.array([sum(worker.progress().events for worker in workers), used_s])
 
     before = totals()
     time.sleep(4)
     events, seconds = totals() - before
     return float(events / seconds)
-
-
-def _children(worker: Contender) -> list[int]:
-    listing = subprocess.run(["pgrep", "-P", str(worker.process.pid)], capture_output=True, check=False)
-    return [int(pid) for pid in listing.stdout.split()]
-
-
-def _resident_mb(pid: int) -> float:
-    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * 4096 / 1e6
 
 
 def main() -> None:

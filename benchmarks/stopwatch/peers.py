@@ -1,9 +1,12 @@
 """What the commands are set beside. Each is a process that imports only what it uses."""
 
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+from benchmarks.processes import peak_bytes
 
 _CONSUMER = {"group.id": "bare", "auto.offset.reset": "earliest", "enable.auto.commit": False}
 
@@ -52,7 +55,7 @@ def peak(reader: str, path: str) -> None:
 
         for _ in read_tables(Path(path)):
             pass
-    print(1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]))
+    print(peak_bytes(os.getpid()))
 
 
 def produce(brokers: str, topic: str, path: str) -> None:

@@ -1,6 +1,5 @@
 """The commands that talk to Kafka, and the Python client, on one Apache Kafka broker."""
 
-import os
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -15,6 +14,7 @@ import orjson
 from confluent_kafka import Consumer, Producer
 from kafka import KafkaConsumer, KafkaProducer
 
+from benchmarks.processes import used_cpu_s
 from benchmarks.speed import measure
 from benchmarks.speed.peers import shuttle
 from benchmarks.speed.rig import Progress, Rig
@@ -186,7 +186,7 @@ class Site:
                 _next_value(output)
                 delays_s.append(time.monotonic() - started_s)
                 time.sleep(max(1 - delays_s[-1], 0))
-                used_s.append(_used_cpu_s(contender.process.pid))
+                used_s.append(used_cpu_s(contender.process.pid))
         producer.flush()
         return float(np.median(delays_s[_SETTLING_S:])), (used_s[-1] - used_s[_SETTLING_S - 1]) / _TRICKLE_S
 
@@ -214,9 +214,3 @@ def _next_value(consumer: Consumer) -> bytes:
     if (message := consumer.poll(measure.PATIENCE_S)) is None:
         raise SystemExit("A contender has sent nothing.")
     return message.value() or b""
-
-
-def _used_cpu_s(pid: int) -> float:
-    """Linux only."""
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.chaos.probes import COMMAND, wait_until
+from benchmarks.processes import children
 from benchmarks.spark import CLUSTER, event_log_flags
 from deploy.kafka.local import free_port
 from tests.e2e.harness import SPIKE, baseline
@@ -28,13 +29,8 @@ def events(count, seed):
 
 
 def executors(pid):
-    children = [
-        int(child)
-        for path in Path(f"/proc/{pid}/task").glob("*/children")
-        for child in path.read_text().split()
-    ]
     own = [pid] if b"CoarseGrainedExecutorBackend" in Path(f"/proc/{pid}/cmdline").read_bytes() else []
-    return own or [found for child in children for found in executors(child)]
+    return own or [found for child in children(pid) for found in executors(child)]
 
 
 def test_a_fit_outlives_an_executor_and_its_model_serves_like_any_other(site, tmp_path):
