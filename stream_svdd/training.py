@@ -52,12 +52,14 @@ def train(
     *,
     fields: Fields | None = None,
     regimes: Ints | None = None,
+    calm: Mask | None = None,
 ) -> Detector:
     """Screen out gross outliers, fit on part of the rest, and calibrate on the other part.
 
     Rows are in the order of arrival. ``regimes`` labels stretches that are each known to be a kind of
     normal; they are screened one by one, so that a small one is not taken for outliers. ``fields``
-    replaces the guess at which fields to use.
+    replaces the guess at which fields to use. The usual share of alerts is that of the ``calm`` rows:
+    an incident's rows come without their outliers, and would make ordinary traffic look like a flood.
     """
     training = training or Training()
     if table.rows < LEAST_ROWS:
@@ -72,7 +74,8 @@ def train(
     if own_fields := fields_by_entity(fields, table, len(rows)):
         by_entity = _fit(own, own_fields, regimes[rows], training)
         detector = replace(detector, by_entity=by_entity, floors=floors)
-    usual = float(detector.score(table.take(slice(-_LATEST_ROWS, None))).outliers.mean())
+    latest = np.flatnonzero(calm) if calm is not None and calm.any() else np.arange(table.rows)
+    usual = float(detector.score(table.take(latest[-_LATEST_ROWS:])).outliers.mean())
     return replace(detector, usual_alert_share=usual, time=training.roles.time, entity=training.roles.entity)
 
 

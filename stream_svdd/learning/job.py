@@ -28,6 +28,8 @@ class Job:
     table: Table
     """In time order."""
     learnable: Mask
+    calm: Mask
+    """Outside every incident that is held back."""
     regimes: Ints
     training: Training
     serving: Detector | None
@@ -42,8 +44,9 @@ class Job:
         rows = np.arange(start, table.rows)
         held_back = rng.permutation(rows)[: min(max(len(rows) // 20, 1), _MOST_HELD_BACK)]
         rows = np.setdiff1d(rows, held_back)
+        regimes, calm = self.regimes[learnable][rows], self.calm[learnable][rows]
         try:
-            candidate = train(table.take(rows), self.training, regimes=self.regimes[learnable][rows])
+            candidate = train(table.take(rows), self.training, regimes=regimes, calm=calm)
         except UserError as error:
             return Refusal(str(error))
         screened = len(rows) - candidate.trained_rows

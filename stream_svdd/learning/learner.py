@@ -177,6 +177,7 @@ class Learner:
         job = Job(
             table=rows.table.without(unlearnable(rows.times_ms)),
             learnable=self._learnable(rows),
+            calm=self._calm(rows),
             regimes=self._regimes(rows),
             training=replace(self._training, roles=roles, seed=self._training.seed + memory.fits),
             serving=self.serving,
@@ -275,6 +276,13 @@ class Learner:
         for mark in self.marks:
             learnable &= ~((rows.times_ms >= mark.start_ms) & (rows.times_ms <= mark.end_ms))
         return learnable
+
+    def _calm(self, rows: Sample) -> Mask:
+        calm = np.ones(len(rows), dtype=bool)
+        for incident in self.memory.watch.incidents:
+            if incident.state != "accepted":
+                calm &= ~incident.covers(rows)
+        return calm
 
     def _regimes(self, rows: Sample) -> Ints:
         """Each accepted incident starts a regime, which lasts until the next one."""

@@ -90,3 +90,15 @@ def test_a_real_burst_after_a_swap_rolls_nothing_back():
     serving = local.detector
     feed(local, shifted(baseline(1000, 1), latency=200))
     assert local.detector is serving
+
+
+def test_a_fit_just_after_an_incident_still_knows_the_usual_share_of_outliers():
+    def traffic(count, seed, every):
+        return baseline(count, seed, latency=lambda n: 100 + n % 11 if n % every else 400 + n % 500)
+
+    local = loop(hold_events=100_000, retrain_events=6000)
+    feed(local, traffic(8000, 0, every=100))
+    version = local.detector.version
+    feed(local, traffic(7000, 1, every=5))  # its normal events are learned, and its outliers are not
+    assert local.detector.version > version
+    assert local.detector.usual_alert_share == pytest.approx(0.01, rel=0.5)
