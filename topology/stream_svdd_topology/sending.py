@@ -1,8 +1,9 @@
 """Files into the input topic."""
 
 import time
-from itertools import repeat
 from pathlib import Path
+
+import numpy as np
 
 from stream_svdd.errors import UserError
 from stream_svdd.features.decoding import JsonDecoder
@@ -28,12 +29,7 @@ def send_file(settings: Settings, data: Path, key: str | None, rate: float | Non
                 outbox.flush()  # the last chunk, which travelled while this one was read
                 if key and sent == 0:
                     JsonDecoder().decode(events).table.require([key])
-                keys = (
-                    Roles(entity=key).entities(JsonDecoder([key]).decode(events).table)
-                    if key
-                    else repeat(None)
-                )
-                for event, event_key in zip(events, keys, strict=False):
+                for event, event_key in zip(events, _keys(events, key), strict=True):
                     if rate:
                         time.sleep(max(started_s + sent / rate - time.monotonic(), 0))
                         update(f"{sent:,} events sent")
@@ -47,3 +43,12 @@ def send_file(settings: Settings, data: Path, key: str | None, rate: float | Non
             outbox.flush()
             raise UserError(f"{error} ({sent:,} events were sent before it)" if sent else error) from error
     return sent
+
+
+def _keys(events: list[bytes], field: str | None) -> list[str | None]:
+    """An event past a limit has none. It is sent all the same, for the worker to reject."""
+    keys = np.full(len(events), None)
+    if field:
+        decoded = JsonDecoder([field]).decode(events)
+        keys[decoded.positions] = Roles(entity=field).entities(decoded.table)
+    return list(keys)
