@@ -16,7 +16,7 @@ from stream_svdd.features.table import MAX_DEPTH, Table, paths_to
 
 _JSON_NUMBER = r"^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d\d?)?$"
 _LONGEST_NUMBER = 200  # with that exponent it is still finite
-_DIGITS = r"^-?\d{1,200}$"
+_DIGITS = r"^[-+]?\d{1,200}$"
 _BOOLEANS = {"true": True, "false": False}
 _JSON = pa.large_binary()
 _encode_lines = msgspec.json.Encoder(decimal_format="number").encode_lines
@@ -133,8 +133,9 @@ def _read_numbers(texts: pa.Array, floats: pa.Array) -> Cells:
     if not long.any():
         return numbers
     cells = numbers.astype(object)
-    # As in an event, one that is padded with zeros stays text.
-    cells[long] = objects([text if text[0] == "0" else int(text) for text in texts.filter(long).to_pylist()])
+    # As in an event, one that has a plus or is padded with zeros stays text.
+    written = texts.filter(long).to_pylist()
+    cells[long] = objects([text if text.startswith(("0", "+", "-0")) else int(text) for text in written])
     return cells
 
 

@@ -124,8 +124,9 @@ def test_long_ids_stay_distinct_entities(tmp_path, format, ids):
     np.testing.assert_array_equal(table.compact().column("sim"), np.array(ids, np.float64))
 
 
-def test_so_do_padded_and_decimal_ones(tmp_path):
-    (tmp_path / "a.csv").write_text("sim,a\n08944500102198304826,1\n")
+def test_so_do_padded_signed_and_decimal_ones(tmp_path):
+    for number, start in enumerate(("0", "+", "-0")):
+        (tmp_path / f"{number}.csv").write_text(f"sim,a\n{start}8944500102198304826,1\n")
     pq.write_table(pa.table({"sim": [Decimal(89445001021983048261)]}), tmp_path / "a.parquet")
     for path in tmp_path.iterdir():
         [table] = read_tables(path)
