@@ -15,7 +15,6 @@ from stream_svdd.features.series import is_series
 from stream_svdd.features.table import Table
 
 MAX_CATEGORIES = 1000
-COUNTER, TIMESTAMP = "a counter", "a timestamp"
 
 _ID_NAME = re.compile(r"(?i:(^|[._\- ])(id|uuid|guid))$|[a-z](Id|ID|Uuid)$")
 _TIME_NAME = re.compile(r"(?i:time|date|epoch|created|updated|(^|[._\- ])(ts|t|at)($|[._\- ]))|[a-z](At|Ts)$")
@@ -82,12 +81,16 @@ def holds_numbers(values: Cells) -> bool:
 
 def novelty(values: list[float | str | None]) -> float:
     """Estimate the share of coming values that will not be among these."""
+    return max(turnover(values), unseen_share(Counter(values).values()))
+
+
+def turnover(values: list[float | str | None]) -> float:
+    """The share of a stretch of values that no earlier stretch had."""
     first_seen = dict(zip(reversed(values), range(len(values) - 1, -1, -1), strict=True))
     firsts = np.array([first_seen[value] for value in values])
     # Session keys repeat for a while and never return. The median overlooks a one-off change.
     spans = [span for span in np.array_split(np.arange(len(values)), 8)[3:] if len(span)]
-    turnover = np.median([np.mean(firsts[span] >= span[0]) for span in spans]) if spans else 0
-    return max(float(turnover), unseen_share(Counter(values).values()))
+    return float(np.median([np.mean(firsts[span] >= span[0]) for span in spans])) if spans else 0
 
 
 def unseen_share(counts: Collection[int]) -> float:
@@ -106,20 +109,20 @@ def _fault_of_numbers(name: str, numbers: Floats) -> str | None:
     rising = order > 0.9
     low, high = np.quantile(numbers, [0.05, 0.95], method="nearest")
     like_epoch = any(_EPOCH_S[0] * unit <= low and high <= _EPOCH_S[1] * unit for unit in (1, 1e3, 1e6, 1e9))
-    if like_epoch and (rising or _TIME_NAME.search(name)):
-        return TIMESTAMP
+    if like_epoch and (rising or _TIME_NAME.search(name) or low > 1e17):  # nothing else is so large
+        return "a timestamp"
     if rising and distinct >= max(20, len(numbers) / 2):
         # A sensor may climb for a while too, but not in whole steps or without ever falling.
         whole = np.all(numbers == np.round(numbers)) and (distinct >= 0.9 * len(numbers) or order > 0.99)
         if whole or np.mean(np.diff(numbers) >= 0) > 0.99:
-            return COUNTER
+            return "a counter"
     return None
 
 
 def _fault_of_texts(values: list[float | str | None]) -> str | None:
     distinct = set(values)
     if 2 * sum(bool(_TIME_TEXT.search(str(value))) for value in distinct) > len(distinct):
-        return TIMESTAMP
+        return "a timestamp"
     if len(distinct) > min(20, len(values) / 2) and novelty(values) > 0.2:
         return "an identifier or free text"
     if len(distinct) > MAX_CATEGORIES:

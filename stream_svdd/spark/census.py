@@ -106,10 +106,10 @@ def _conclude(
     names: _Names,
     pieces: list[Table],
 ) -> Census:
-    categories = [
-        Category.of_counts(name, counts, unseen_share(counts.values()), training.false_alarm_rate)
-        for name, counts in zip(survey.fields.categories, names.counts, strict=True)
-    ]
+    categories = []
+    for name, counts in zip(survey.fields.categories, names.counts, strict=True):
+        new = max(survey.turnovers[name], unseen_share(counts.values()))
+        categories.append(Category.of_counts(name, counts, new, training.false_alarm_rate))
     encoder = Encoder.of_values(survey.fields, distributions.quantiles(survey.marks, ranks), categories)
     points = encoder.encode(Table.concat(pieces))[0]
     prototypes = Prototypes.fit(points, np.random.default_rng(training.seed))

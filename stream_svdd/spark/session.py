@@ -59,13 +59,21 @@ def read_parquet(url: str, data: str) -> Iterator[DataFrame]:
     except (PySparkException, Py4JError) as error:
         causes = _CAUSE.findall(str(error)) or _CAUSE.findall(Path(log).read_text(errors="replace"))
         cause = causes[-1] if causes else str(error).strip().partition("\n")[0]
-        raise UserError(
-            f"Spark at {url} could not train on {data}: {cause[:400]} (its log: {log})"
-        ) from error
+        message = f"Spark at {url} could not train on {data}: {_public(cause)[:400]} (its log: {log})"
+        raise UserError(_public(message)) from error
     except BaseException:
         Path(log).unlink()
         raise
     Path(log).unlink()
+
+
+def _public(text: str) -> str:
+    """Without the credentials that a URL may hold.
+
+    >>> _public("s3a://key:sec/ret@bucket/a or https://host/b?sig=secret")
+    's3a://bucket/a or https://host/b'
+    """
+    return re.sub(r"(://)(?:\S*@)?([^\s?]*)\S*", r"\1\2", text)
 
 
 def _locate(data: str) -> str:
@@ -90,7 +98,7 @@ def _check_java() -> None:
 def _check_master(url: str) -> None:
     if not _URL.fullmatch(url):
         raise UserError(
-            f"{url!r} is not a Spark URL, such as local[*], spark://HOST:7077, yarn or k8s://https://HOST:PORT"
+            f"{_public(url)!r} is not a Spark URL, such as local[*], spark://HOST:7077, yarn or k8s://https://HOST:PORT"
         )
     if url.startswith("spark://"):  # Spark itself would try for a minute
         for address in url.removeprefix("spark://").split(","):
@@ -99,5 +107,5 @@ def _check_master(url: str) -> None:
                 return socket.create_connection((host.strip("[]"), int(port)), _CONNECT_S).close()
             except OSError as error:
                 cause = error
-        raise UserError(f"no Spark master answers at {url}: {cause}")
+        raise UserError(f"no Spark master answers at {_public(url)}: {cause}")
     return None

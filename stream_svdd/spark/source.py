@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
+from pyspark.errors import AnalysisException
 from pyspark.sql import Column, DataFrame, functions
 
 from stream_svdd.batch import FileBatch
@@ -21,8 +22,9 @@ from stream_svdd.pipeline import Pipeline
 from stream_svdd.rules import Rules
 from stream_svdd.spark.passes import Batches
 
-TIME = "@time"
-"""With ``Roles.time``, a column of each row's time in milliseconds."""
+TIME, FILE, PLACE = "@time", "@file", "@place"
+"""Columns that tell the order of arrival, until a source is ``narrowed``."""
+_CHUNK_BYTES = 2**22
 _TASK_ROWS = 500_000
 _ENTITY_BYTES = 2**25  # the rows come sorted by entity, so a past one need not be remembered
 
@@ -43,11 +45,13 @@ class Reader:
         pipeline = Pipeline(replace(self.roles, entity_bytes=_ENTITY_BYTES), Rules(), self.hold_events)
         if self.numbers is not None:
             pipeline.stage.track(self.numbers)
-        for columns in filter(len, batches):
+        for columns in _chunks(batches):
             table = parquet.typed(columns.rename_columns(self.names)).table(self.wanted)
             batch = FileBatch(table, self.roles, 0)
-            times = {TIME: batch.times_ms(np.arange(table.rows))} if self.roles.time else {}
-            table = pipeline.features(batch).beside(times)
+            order = {name: table.columns[name] for name in (FILE, PLACE) if name in table.columns}
+            if order and self.roles.time:
+                order[TIME] = batch.times_ms(np.arange(table.rows))
+            table = pipeline.features(FileBatch(table.without(order), self.roles, 0)).beside(order)
             if self.floors is not None:
                 table = relative(floored(table, self.floors))[1]
             if table.rows:
@@ -70,12 +74,16 @@ class Source:
         _require(frame.limit(0).toArrow().rename_columns(names), roles.names)
         rows = frame.count()
         entity, time = (_column(frame, names, name) if name else None for name in (roles.entity, roles.time))
+        try:
+            frame = frame.withColumn("file", functions.input_file_name())
+        except AnalysisException:  # a join
+            frame = frame.withColumn("file", functions.lit(""))
+        frame = frame.withColumn("place", functions.monotonically_increasing_id())
         if keys := [key for key in (entity, time) if key is not None]:
             # What is derived from an entity's past needs its rows together, and in order.
-            ordered = frame.withColumn("place", functions.monotonically_increasing_id())
-            spread = ordered.repartition if roles.entity else ordered.repartitionByRange
-            frame = spread(rows // _TASK_ROWS + 1, keys[0]).sortWithinPartitions(*keys, "place").drop("place")
-        return cls(frame, Reader(names, roles, hold_events), rows)
+            spread = frame.repartition if roles.entity else frame.repartitionByRange
+            frame = spread(rows // _TASK_ROWS + 1, keys[0]).sortWithinPartitions(*keys, "file", "place")
+        return cls(frame, Reader([*names, FILE, PLACE], roles, hold_events), rows)
 
     def narrowed(self, fields: Fields) -> Self:
         """Read only what these fields come from."""
@@ -91,6 +99,13 @@ class Source:
 
     def by_entity(self, floors: dict[str, float]) -> Self:
         return replace(self, reader=replace(self.reader, floors=floors))
+
+
+def _chunks(batches: Batches) -> Batches:
+    """Spark counts a batch in rows, however wide they are."""
+    for batch in batches:
+        step = max(len(batch) * _CHUNK_BYTES // max(batch.nbytes, 1), 1)
+        yield from (batch.slice(start, step) for start in range(0, len(batch), step))
 
 
 def _require(empty: pa.Table, names: list[str]) -> None:

@@ -1,6 +1,5 @@
 """The first pass: which fields to use, and which rows may be learned. A local fit samples for both too."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -8,21 +7,19 @@ from functools import partial
 import numpy as np
 
 from stream_svdd.arrays import Floats, Ints, Mask
-from stream_svdd.entities.temporal import unlearnable
-from stream_svdd.errors import UserError
 from stream_svdd.features.categories import Category
 from stream_svdd.features.encoder import read_numbers
-from stream_svdd.features.fields import COUNTER, TIMESTAMP, Fields, find_fields
+from stream_svdd.features.fields import Fields
 from stream_svdd.features.relative import find_floors, relative
 from stream_svdd.features.table import Table
 from stream_svdd.screen import Screen
 from stream_svdd.spark import distributions
+from stream_svdd.spark.arrival import choose_fields
 from stream_svdd.spark.passes import Batches, Summary, fold, task_rng
-from stream_svdd.spark.source import TIME, Reader, Source
+from stream_svdd.spark.source import FILE, Reader, Source
 from stream_svdd.training import Training, check_admitted, check_fields, fields_by_entity
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 4_000_000
-_FIRST_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -30,6 +27,7 @@ class Survey:
     fields: Fields
     categories: list[Category]
     """As far as the sample shows them."""
+    turnovers: dict[str, float]
     screen: Screen | None
     marks: Floats
     admitted_rows: float
@@ -48,35 +46,29 @@ class Survey:
         )
 
 
-def survey(source: Source, training: Training, fields: Fields | None = None) -> Survey:
-    """``fields`` replaces the guess at which to use."""
-    sample = partial(_sample, source.reader, source.rows, training)
-    return fold(source.frame, sample, partial(_conclude, training, fields))
+def survey(source: Source, training: Training, first: Survey | None = None) -> Survey:
+    """After a ``first`` survey, this one is for its ``own_fields``."""
+    sample = partial(_sample, source.reader, source.rows, training.seed)
+    return fold(source.frame, sample, partial(_conclude, training, first))
 
 
-def _sample(reader: Reader, total: int, training: Training, batches: Batches) -> Iterator[Summary]:
-    rng, pieces, rows, rising = task_rng(training.seed), list[Table](), 0, list[tuple[str, str]]()
+def _sample(reader: Reader, total: int, seed: int, batches: Batches) -> Iterator[Summary]:
+    rng, pieces, rows = task_rng(seed), list[Table](), 0
     for table in reader.tables(batches):
-        if rows == 0 and reader.floors is None:  # only neighbouring rows show a counter
-            left_out = find_fields(table.take(slice(_FIRST_ROWS)), training.roles.types).left_out
-            rising = [(name, why) for name, why in left_out.items() if why in (COUNTER, TIMESTAMP)]
         share = min(_SAMPLE_ROWS, _SAMPLE_CELLS / max(len(table.columns), 1)) / total
-        pieces.append(table.take(rng.random(table.rows) < share).compact())
-        rows += table.rows
+        piece, rows = table.take(rng.random(table.rows) < share), rows + table.rows
+        pieces.append(piece.beside(piece.without([FILE]).compact().columns))
     if rows:
-        yield rows, [Table.concat(pieces)], Counter(dict.fromkeys(rising, rows))
+        yield rows, [Table.concat(pieces)]
 
 
-def _conclude(
-    training: Training, fields: Fields | None, rows: int, pieces: list[Table], votes: Counter[tuple[str, str]]
-) -> Survey:
-    rng = np.random.default_rng(training.seed)
-    table = Table.concat(pieces)
-    # Partitions come in no order that means anything, and one for each country would pass for turnover.
-    table = table.take(rng.permutation(table.rows))
-    if fields is None:
-        rising = {name: why for (name, why), count in votes.items() if count >= 0.9 * rows}
-        fields = _choose_fields(table, rising, training)
+def _conclude(training: Training, first: Survey | None, rows: int, pieces: list[Table]) -> Survey:
+    rng, table = np.random.default_rng(training.seed), Table.concat(pieces)
+    if first and first.own_fields:
+        fields, turnovers = first.own_fields, first.turnovers
+    else:
+        fields, turnovers = choose_fields(table, training.roles)
+        check_fields(fields)
     categories = [Category.fit(name, table.column(name), 0) for name in fields.categories]
     numbers, codes = _readings(table, fields, categories)
     screen = None if training.all_normal else Screen.fit(numbers, codes, rng, by_entity=fields.by_entity)
@@ -85,18 +77,15 @@ def _conclude(
     marks = distributions.marks(numbers)
     own_fields = fields_by_entity(fields, table, len(relative(table)[0]))
     return Survey(
-        fields, categories, screen, marks, rows * len(numbers) / table.rows, own_fields, find_floors(table)
+        fields,
+        categories,
+        turnovers,
+        screen,
+        marks,
+        rows * len(numbers) / table.rows,
+        own_fields,
+        find_floors(table),
     )
-
-
-def _choose_fields(table: Table, rising: dict[str, str], training: Training) -> Fields:
-    times_ms, time = table.column(TIME), training.roles.time
-    if time and np.isnan(times_ms).mean() > 0.5:
-        raise UserError(f"the time field {time!r} holds neither ISO 8601 nor epoch times")
-    fields = find_fields(table.without([TIME, *rising, *unlearnable(times_ms)]), training.roles.types)
-    fields.left_out.update(rising)
-    check_fields(fields)
-    return fields
 
 
 def _readings(table: Table, fields: Fields, categories: list[Category]) -> tuple[Floats, list[Ints]]:

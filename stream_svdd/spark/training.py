@@ -44,7 +44,7 @@ def train(
     if found.own_fields:
         say("starting again, relative to each entity")
         source = source.by_entity(found.floors)
-        own = _fit(source, survey(source, training, found.own_fields), training, say)
+        own = _fit(source, survey(source, training, found), training, say)
         detector = replace(
             detector, by_entity=own, floors=found.floors, usual_alert_share=own.usual_alert_share
         )

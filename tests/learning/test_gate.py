@@ -99,6 +99,6 @@ def test_a_fit_just_after_an_incident_still_knows_the_usual_share_of_outliers():
     local = loop(hold_events=100_000, retrain_events=6000)
     feed(local, traffic(8000, 0, every=100))
     version = local.detector.version
-    feed(local, traffic(7000, 1, every=5))  # its normal events are learned, and its outliers are not
+    feed(local, traffic(10_000, 1, every=5))  # its normal events are learned, and its outliers are not
     assert local.detector.version > version
     assert local.detector.usual_alert_share == pytest.approx(0.01, rel=0.5)
