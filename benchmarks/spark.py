@@ -21,6 +21,7 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
 
+from benchmarks.processes import children, peak_bytes
 from benchmarks.tabular import SEEDS, as_table, fit_ours
 from stream_svdd.spark import session
 from stream_svdd.spark.training import train
@@ -55,14 +56,14 @@ def accuracy(data: Path, folder: Path) -> pd.DataFrame:
 
 
 def scale(rows: int, folder: Path) -> dict[str, float]:
-    """Run the command on nine numbers and a category. Seven rows in ten are one and the same reading."""
+    """Run the command on nine numbers and a category. Over 70% of the rows are one and the same reading."""
     data, logs = folder / f"data-{rows}", folder / f"logs-{rows}"
     data.mkdir()
     logs.mkdir()
     modes = np.random.default_rng(0).normal(0, 3, (20, 9))
     for number in range(rows // _FILE_ROWS):
         rng = np.random.default_rng(number)
-        mode = rng.integers(len(modes), size=_FILE_ROWS) * (rng.random(_FILE_ROWS) > 0.7 / 0.95 - 0.05 / 0.95)
+        mode = rng.integers(len(modes), size=_FILE_ROWS) * (rng.random(_FILE_ROWS) < 0.3)
         numbers = modes[mode] + rng.normal(size=(_FILE_ROWS, 9)) * (mode > 0)[:, None]
         table = (
             pd.DataFrame(numbers)
@@ -75,9 +76,9 @@ def scale(rows: int, folder: Path) -> dict[str, float]:
     started_s, peaks = time.monotonic(), dict[int, float]()
     with subprocess.Popen([sys.executable, "-m", "stream_svdd_topology", *command], env=environment) as run:
         while run.poll() is None:
-            with suppress(OSError, StopIteration):  # it has just ended
-                jvms = Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()
-                peaks |= {pid: _peak_mb(pid) for pid in (run.pid, *map(int, jvms))}
+            with suppress(OSError):  # it has just ended
+                for pid in (run.pid, *children(run.pid)):
+                    peaks[pid] = max(peaks.get(pid, 0), peak_bytes(pid) / 1e6)
             time.sleep(0.5)
     if run.returncode:
         sys.exit(run.returncode)
@@ -112,11 +113,6 @@ def parcel_bytes(metrics: dict[str, Any]) -> int:
     read = metrics["Shuffle Read Metrics"]
     solves = read["Total Records Read"] > 64 and metrics["Shuffle Write Metrics"]["Shuffle Records Written"]
     return int(read["Local Bytes Read"] + read["Remote Bytes Read"]) if solves else 0
-
-
-def _peak_mb(pid: int) -> float:
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) / 1024
 
 
 def main() -> None:

@@ -37,7 +37,7 @@ LABELS = {
     "bare": "bare consume and produce",
 }
 PARTS = ("throughput", "latency", "memory", "flood")
-LEAST_SPEEDUP = {("elt", "quix"): 8, ("elt", "forest"): 2, ("flow", "quix"): 5}
+LEAST_SPEEDUP = {("elt", "quix"): 12, ("elt", "forest"): 3, ("elt", "ceiling"): 0.85, ("flow", "quix"): 5}
 MOST_LATENCY_RATIO = 2
 MOST_MEMORY_MB = 250
 OUTLIER_SHARE = 0.07  # Shuttle's, and so the share of events for which the peers write an alert

@@ -1,7 +1,6 @@
 """What is measured of a running contender. The worker and its peers all go through these functions."""
 
 import itertools
-import re
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 
+from benchmarks.processes import peak_bytes
 from benchmarks.speed.rig import PARTITIONS, Contender, Progress
 
 PATIENCE_S = 120
@@ -99,9 +99,8 @@ def latency(
 
 def memory(contender: Contender) -> tuple[float, bool]:
     """The process's peak resident size in MB, and whether any of torch is mapped into it. Linux only."""
-    proc = Path("/proc", str(contender.process.pid))
-    (peak_kib,) = re.findall(r"VmHWM:\s+(\d+)", (proc / "status").read_text())
-    return int(peak_kib) * 1024 / 1e6, "/torch/" in (proc / "maps").read_text()
+    pid = contender.process.pid
+    return peak_bytes(pid) / 1e6, "/torch/" in Path(f"/proc/{pid}/maps").read_text()
 
 
 def _check(deadline: float, contender: Contender) -> None:
