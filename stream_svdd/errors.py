@@ -8,6 +8,10 @@ class UserError(ValueError):
     """A mistake in settings or data. The message names the cause and fits on one line."""
 
 
+class WriteError(UserError, OSError):
+    """A path that cannot be written."""
+
+
 class ModelFileError(UserError):
     """A model file that cannot be used. Whichever model is serving carries on."""
 

@@ -123,6 +123,6 @@ def test_a_model_that_cannot_be_saved_names_the_path_and_leaves_nothing(tmp_path
     detector = RecordDetector.fit({"load": n * 7 % 11} for n in range(200))
     (folder := tmp_path / "folder").mkdir()
     for path in (folder, tmp_path / "absent" / "model.svdd"):
-        with pytest.raises(UserError, match=re.escape(f"cannot write {path}")):
+        with pytest.raises(OSError, match=re.escape(f"cannot write {path}")):
             detector.save(path)
     assert list(tmp_path.iterdir()) == [folder]
