@@ -12,7 +12,7 @@ help:
 	@echo "make demo         the real worker on real data (MODEL=lt|elt|flow, EVENTS=N to stop after N)"
 	@echo "make test         linters, types and tests; those on Apache Kafka need Java 17 and Maven"
 	@echo "make lint         linters and types alone"
-	@echo "make kafka        Apache Kafka on localhost:9092"
+	@echo "make kafka        Apache Kafka on localhost:9092; needs Java 17 and Maven"
 	@echo "make bench        speed beside other stacks (ARGS=--help for options)"
 	@echo "make check-deploy the deployment files, with their own tools"
 	@echo "make chaos        100 faults on three brokers, and a check that no alert is lost (ARGS=--help)"

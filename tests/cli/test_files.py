@@ -134,3 +134,12 @@ def test_a_mistake_gets_one_line_that_names_the_cause(folder, arguments, config,
     assert done.returncode in (1, 2)
     assert len(done.stderr.splitlines()) == 1
     assert cause in done.stderr
+
+
+def test_a_backtest_warns_when_the_file_is_all_warm_up(folder):
+    assert "a smaller --warmup" in run(folder, "backtest", "events.csv", "--warmup", "3000").stderr
+    assert "--warmup" not in run(folder, "backtest", "events.csv").stderr
+
+
+def test_the_list_of_commands_cuts_no_summary_short(folder):
+    assert "..." not in run(folder, "--help", COLUMNS="80").stdout.partition("Commands:")[2]

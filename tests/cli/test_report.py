@@ -179,3 +179,12 @@ def test_a_lone_spike_keeps_its_place_in_a_long_timeline_despite_a_wrong_clock(s
     assert 500 <= len(data["starts"]) <= 1000
     assert (sum(data["rows"]), sum(data["alerts"])) == (200_000, 1)
     assert 0 <= times[spike] - data["starts"][data["highest"].index(9)] < data["width"]
+
+
+def test_a_field_that_is_named_like_a_label_is_pointed_out(tmp_path, page):
+    data = write(tmp_path / "events.jsonl", baseline(150, anomaly=lambda n: int(n % 10 == 0)))
+    for options, hints in ((), 1), (("--label", "anomaly"), 0):
+        page.goto(backtest(data, *options)[0].as_uri())
+        summary = page.get_by_role("region", name="Summary")
+        expect(summary).to_be_visible()
+        expect(summary.get_by_text("anomaly was used as a field")).to_have_count(hints)

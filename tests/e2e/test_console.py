@@ -275,3 +275,19 @@ def test_the_demo_serves_a_console_that_takes_orders_though_its_port_is_busy():
     assert demo.returncode == 0, errors
     assert "Traceback" not in errors
     assert re.search(r"^alerts +[1-9]", summary, re.MULTILINE)
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP])
+def test_a_demo_that_is_told_to_end_takes_its_worker_along(ending):
+    demo = subprocess.Popen(
+        [*COMMAND, "demo"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(ending, signal.SIG_DFL),
+    )
+    assert any("until Ctrl-C" in line for line in demo.stderr)
+    demo.send_signal(ending)
+    summary, errors = demo.communicate(timeout=PATIENCE_S)  # a worker left behind would hold the pipes open
+    assert demo.returncode == 0, errors
+    assert re.search(r"^events +[1-9]", summary, re.MULTILINE)

@@ -2,9 +2,14 @@ import json
 import re
 from pathlib import Path
 
+import pytest
+
 from stream_svdd import model_file
+from stream_svdd.errors import UserError
+from stream_svdd_topology.operations.orders import Operator
+from stream_svdd_topology.settings import Settings
 from tests.e2e.harness import SPIKE, baseline, wait_until
-from tests.e2e.operating import Fleet, command, mistake
+from tests.e2e.operating import Fleet, attempt, command, mistake
 
 ROOT = Path(__file__).parents[2]
 
@@ -132,3 +137,26 @@ def test_a_mistake_gives_one_line_that_names_it(site, baseline_model, tmp_path):
         (("send", data, "--key", "regoin"), "the nearest is 'region'"),
     ]:
         assert cause in mistake(site, *arguments)
+
+
+def test_an_order_says_what_still_holds_retraining_back(site, baseline_model):
+    command(site, "models", "publish", baseline_model)
+    assert "waits for `models unpin`" in command(site, "models", "retraining", "on")
+    command(site, "models", "retraining", "off")
+    assert "stays off" in command(site, "models", "unpin")
+    assert command(site, "models", "retraining", "on") == "Retraining is on.\n"
+    assert "Retraining goes on" in command(site, "models", "unpin")
+    assert attempt(site, "feedback", "list") == (0, "", "There are none.\n")
+
+
+def test_an_operator_that_cannot_catch_up_closes_its_consumer(site, monkeypatch):
+    def time_out():
+        raise UserError("timed out")
+
+    chosen = Settings(brokers=site.env["STREAM_SVDD_BROKERS"], name=site.env["STREAM_SVDD_NAME"])
+    operator = Operator(chosen, create=True)
+    monkeypatch.setattr(operator.ledger, "catch_up", time_out)
+    with pytest.raises(UserError, match="timed out"), operator:
+        pass
+    with pytest.raises(RuntimeError, match="closed"):
+        operator.ledger.poll()

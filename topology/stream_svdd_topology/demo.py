@@ -1,6 +1,7 @@
 """The real worker, as its own process, on librdkafka's embedded broker, and the console."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -49,12 +50,19 @@ def run(settings: Settings, events: int | None) -> dict[str, object]:
     click.echo(
         f"Starting a worker with --model {settings.model}. The labels are only used to judge it.", err=True
     )
-    with _worker(settings, "0s" if events else "15s") as (process, address), _console(settings) as url:
+    share = sum(label for _, label in rows) / len(rows)
+    click.echo(f"{share:.0%} of the events are true outliers, so expect about as many to alert.", err=True)
+    with (
+        _endings() as endings,
+        _worker(settings, "0s" if events else "15s") as (process, address),
+        _console(settings) as url,
+    ):
         click.echo(f"The console is at {url}", err=True)
         run = _Run(settings, broker, process, address)
-        with suppress(KeyboardInterrupt):
-            for batch in _at_once(rows, events) if events else _steadily(rows):
-                run.send(batch)
+        for batch in _at_once(rows, events) if events else _steadily(rows):
+            if endings:
+                break
+            run.send(batch)
         summary = run.finish()
     if not events:
         del summary["events_per_second_while_scoring"]  # a slow flow's small batches say nothing of it
@@ -169,6 +177,27 @@ class _Run:
 
 
 _LOOPBACK = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+@contextmanager
+def _endings() -> Iterator[list[int]]:
+    """Collect the first signal to end, and let a second interrupt.
+
+    Interrupted, the demo could drop alerts that it had read, and then wait for them. Killed, it would
+    leave its worker running.
+    """
+    endings: list[int] = []
+
+    def note(number: int, _: object) -> None:
+        if endings:
+            raise KeyboardInterrupt
+        endings.append(number)
+
+    with ExitStack() as stack:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                stack.callback(signal.signal, number, signal.signal(number, note))
+        yield endings
 
 
 @contextmanager

@@ -10,11 +10,11 @@ from stream_svdd_topology.settings import Settings
 
 _NEW_FILE = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
 _VERDICTS = click.option(
-    "-o", "verdicts", type=_NEW_FILE, help="The file to write a verdict for each row to."
+    "-o", "verdicts", type=_NEW_FILE, help="A .csv, .tsv, .jsonl or .parquet file for each row's verdict."
 )
 
 
-@click.command()
+@click.command(short_help="Fit a model on a file, or on Spark.")
 @click.argument("data", type=click.Path(allow_dash=True))  # for Spark it may be a folder or a URL
 @click.option("-o", "target", type=_NEW_FILE, required=True, help="The model file to write.")
 @click.option("--all-normal", is_flag=True, help="The file holds no outliers, so screen nothing out.")

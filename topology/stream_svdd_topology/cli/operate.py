@@ -28,9 +28,11 @@ def _table(rows: list[dict[str, object]], as_json: bool) -> None:
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         for line in lines:
             click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+    else:
+        click.echo("There are none.", err=True)
 
 
-@click.command()
+@click.command(short_help="Show the lag, the model, the rates and the trainer.")
 @AS_JSON
 @settings("kafka")
 def status(chosen: Settings, as_json: bool) -> None:
@@ -100,7 +102,10 @@ def unpin(chosen: Settings) -> None:
 @models.command()
 @settings("kafka")
 def rollback(chosen: Settings) -> None:
-    """Withdraw the serving model, and pin the one before it."""
+    """Withdraw the serving model, and pin the one before it.
+
+    Retraining then waits for `models unpin`.
+    """
     click.echo(_operator(chosen).roll_back())
 
 
@@ -121,7 +126,10 @@ def feedback() -> None:
 @click.argument("subject", metavar="ID")
 @settings("kafka")
 def normal(chosen: Settings, subject: str) -> None:
-    """Stop alerting on events like this alert's, or this incident's."""
+    """Stop alerting on events like this alert's, or this incident's.
+
+    ID is the whole "id" of a line from `alerts` or `alerts --incidents`.
+    """
     click.echo(_operator(chosen).mark("normal", subject))
 
 
@@ -129,7 +137,10 @@ def normal(chosen: Settings, subject: str) -> None:
 @click.argument("subject", metavar="ID")
 @settings("kafka")
 def outlier(chosen: Settings, subject: str) -> None:
-    """Never learn events like this alert's, or this incident's."""
+    """Never learn events like this alert's, or this incident's.
+
+    ID is the whole "id" of a line from `alerts` or `alerts --incidents`.
+    """
     click.echo(_operator(chosen).mark("outlier", subject))
 
 

@@ -36,7 +36,7 @@ def console(chosen: Settings) -> None:
         threading.Event().wait()
 
 
-@click.command()
+@click.command(short_help="Run a worker and the console on real data, with no Kafka.")
 @click.option(
     "--events",
     type=click.IntRange(3000),
@@ -62,7 +62,7 @@ def send(chosen: Settings, data: Path, key: str | None, rate: float | None) -> N
     show({"sent": sending.send_file(chosen, data, key, rate), "topic": chosen.input})
 
 
-@click.command()
+@click.command(short_help="Follow the alerts, one JSON object a line.")
 @click.option("--new", is_flag=True, help="Leave out the alerts that are already there.")
 @click.option("--limit", type=click.IntRange(1), help="End after this many alerts.")
 @click.option("--idle", type=duration, help="End after this long without one, such as 5s.")

@@ -1,5 +1,6 @@
 """``backtest``: a file through the live learning loop."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
@@ -17,6 +18,8 @@ from stream_svdd_topology.offline.recording import recording
 from stream_svdd_topology.report.gather import Report
 from stream_svdd_topology.report.page import render
 from stream_svdd_topology.settings import Settings
+
+log = logging.getLogger(__name__)
 
 _PIECES = 200
 
@@ -50,6 +53,12 @@ def backtest_file(
         if report and file:
             name = "standard input" if data == Path("-") else data.name
             file.write(render(report.finish(name, facts, record.evaluator)))
+    if not start and record.rows <= settings.warmup:
+        log.warning(
+            "the whole file was the warm-up, so the model judged rows that it had learned; "
+            "try more rows, or a smaller --warmup",
+            extra={"rows": record.rows, "warmup": settings.warmup},
+        )
     return facts
 
 

@@ -38,7 +38,11 @@ class Operator:
         self.input = Extent(self.admin, settings.input)
 
     def __enter__(self) -> Self:
-        self.ledger.catch_up()
+        try:
+            self.ledger.catch_up()
+        except BaseException:
+            self.ledger.close()
+            raise
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -81,7 +85,8 @@ class Operator:
 
     def unpin(self) -> str:
         self._write(control=[(PIN, None)])
-        return "No model is pinned."
+        retraining = "stays off until `models retraining on`" if self.ledger.frozen else "goes on"
+        return f"No model is pinned. Retraining {retraining}."
 
     def roll_back(self, version: int | None = None) -> str:
         """Naming the version makes it safe to repeat, and safe from a swap in the meantime."""
@@ -94,7 +99,8 @@ class Operator:
 
     def set_retraining(self, on: bool) -> str:
         self._write(control=[(FREEZE, None if on else wire.pack(True))])
-        return f"Retraining is {'on' if on else 'off'}."
+        waits = ", but waits for `models unpin`" if on and self.ledger.pinned else ""
+        return f"Retraining is {'on' if on else 'off'}{waits}."
 
     def marks(self) -> list[dict[str, object]]:
         marks = self.ledger.marks.values()

@@ -50,7 +50,9 @@ function advise(data, { noisy, misses, troubled, brief }) {
   const leftOutAs = (why) => data.fields.left_out.find((field) => field.why === why)?.name;
   const [leader] = data.fields.used;
   const clock = !data.by_time && leftOutAs("a timestamp");
+  const answer = !data.labelled && data.fields.used.find(({ name }) => /^(is_?)?(label|anomaly|outlier|fraud)$/i.test(name));
   return [
+    answer && [code(answer.name), " was used as a field. If it marks the true outliers, ", code("--label"), " keeps it from the model and checks the alerts against it."],
     brief && ["All of it was the warm-up, so the model judged the rows that it had learned. Try more rows, or a smaller ", code("--warmup"), "."],
     noisy && data.fields.used_count > 1 && leader.led > data.outliers / 2 && [
       code(leader.name),
