@@ -111,12 +111,15 @@ def _fault_of_numbers(name: str, numbers: Floats) -> str | None:
     like_epoch = any(_EPOCH_S[0] * unit <= low and high <= _EPOCH_S[1] * unit for unit in (1, 1e3, 1e6, 1e9))
     if like_epoch and (rising or _TIME_NAME.search(name) or low > 1e17):  # nothing else is so large
         return "a timestamp"
-    if rising and distinct >= max(20, len(numbers) / 2):
-        # A sensor may climb for a while too, but not in whole steps or without ever falling.
-        whole = np.all(numbers == np.round(numbers)) and (distinct >= 0.9 * len(numbers) or order > 0.99)
-        if whole or np.mean(np.diff(numbers) >= 0) > 0.99:
-            return "a counter"
-    return None
+    if not rising or distinct < 20:
+        return None
+    # A sensor may climb for a while too, but not in whole steps or without ever falling.
+    whole, mostly_new = np.all(numbers == np.round(numbers)), distinct >= len(numbers) / 2
+    if mostly_new and np.mean(np.diff(numbers) >= 0) > 0.99:
+        return "a counter"
+    # Several sources that each keep their own count repeat its values.
+    steady = order > 0.99 and (mostly_new or distinct >= 500)
+    return "a counter" if whole and (steady or distinct >= 0.9 * len(numbers)) else None
 
 
 def _fault_of_texts(values: list[float | str | None]) -> str | None:

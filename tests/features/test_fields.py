@@ -45,6 +45,10 @@ def test_identifiers_and_timestamps_are_left_out_and_the_alert_rate_stays_flat()
     assert score(detector, stamped(5000, 1, 10**6)).outliers.mean() < 0.005
 
 
+def test_a_count_that_several_sources_each_keep_is_left_out():
+    assert train(table(baseline(n=lambda number: number // 4))).left_out == {"n": "a counter"}
+
+
 def test_a_climbing_sensor_and_a_large_measurement_are_kept():
     rng = np.random.default_rng(0)
     events = baseline(
