@@ -1,17 +1,21 @@
 """What a detector is doing, read from Kafka alone."""
 
 import time
+from concurrent.futures import Future, wait
 from typing import Any
 
 from confluent_kafka import ConsumerGroupTopicPartitions, KafkaError, TopicPartition
 from confluent_kafka.admin import AdminClient
 
+from stream_svdd.errors import UserError
 from stream_svdd_topology.broker import clients
 from stream_svdd_topology.broker.ledger import Ledger
 from stream_svdd_topology.broker.records import Serving
 from stream_svdd_topology.operations.orders import Operator
 
 _STALE_S = 10
+# librdkafka 2.16 aborts the process if a group's coordinator comes back just after a request has timed out.
+_NEVER_S = 3600
 
 
 def report(operator: Operator) -> dict[str, Any]:
@@ -70,8 +74,14 @@ def _training(ledger: Ledger) -> str:
     return f"waiting: {saved.memory.fresh_events:,} new events since the last fit"
 
 
+def _await(answers: dict[str, Future[Any]], group: str) -> Future[Any]:
+    if wait([answers[group]], clients.TIMEOUT_S).not_done:
+        raise UserError(f"the coordinator of group {group!r} does not answer")
+    return answers[group]
+
+
 def _members(admin: AdminClient, group: str) -> int | None:
-    answer = admin.describe_consumer_groups([group], request_timeout=clients.TIMEOUT_S)[group]
+    answer = _await(admin.describe_consumer_groups([group], request_timeout=_NEVER_S), group)
     code = failure.args[0].code() if (failure := answer.exception()) else None
     if code == KafkaError._UNSUPPORTED_FEATURE:  # the demo's embedded broker
         return None
@@ -85,8 +95,8 @@ def _lag(operator: Operator) -> int:
     topic, group, held = operator.settings.input, operator.settings.name, operator.input.now()
     request = ConsumerGroupTopicPartitions(group, [TopicPartition(topic, number) for number in held])
     with clients.explained(f"read the lag on topic {topic!r}"):
-        answers = operator.admin.list_consumer_group_offsets([request], request_timeout=clients.TIMEOUT_S)
-        committed = answers[group].result().topic_partitions
+        answers = operator.admin.list_consumer_group_offsets([request], request_timeout=_NEVER_S)
+        committed = _await(answers, group).result().topic_partitions
     return sum(
         len(range(max(at.offset, held[at.partition].start), held[at.partition].stop)) for at in committed
     )
