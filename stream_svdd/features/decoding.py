@@ -14,7 +14,7 @@ import numpy as np
 from stream_svdd.arrays import Ints
 from stream_svdd.features import limits
 from stream_svdd.features.cells import plain
-from stream_svdd.features.mould import NOT_A_STRUCT_KEY, Mould
+from stream_svdd.features.mould import NOT_A_STRUCT_KEY, Mould, checked_text
 from stream_svdd.features.table import Table, paths_to
 
 _JSON_TYPES = {list: "an array", str: "a string", bool: "a boolean", type(None): "null"}
@@ -121,8 +121,7 @@ def _parse(decode: Callable[[str | bytes], Any], values: Sequence[bytes | None])
     skipped: list[int] = []
     rejects: dict[int, str] = {}
     repaired: dict[int, bytes] = {}
-    # msgspec does not check the UTF-8 of what it skips. The maps resume after a value that raises.
-    pending = map(decode, map(bytes.decode, values))  # type: ignore[arg-type]
+    pending = map(decode, checked_text(values))
     while len(events) + len(skipped) < len(values):
         try:
             events.extend(pending)

@@ -8,7 +8,8 @@ import math
 import re
 import sys
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import repeat
 from operator import attrgetter
 from typing import Any, Self, TypeAlias
@@ -41,7 +42,7 @@ class Mould:
         self._others: list[tuple[str | None, tuple[str, ...]]] = []
         """Each value that is not a number: its field, if it is wanted, and the attributes that lead to it."""
         probe = self._probe(tree, set(numbers), ())
-        self._decode: Callable[[str], Any] = msgspec.json.Decoder(type(probe)).decode
+        self._decode: Callable[[str | bytes], Any] = msgspec.json.Decoder(type(probe)).decode
         packed = msgspec.msgpack.encode(probe)
         marks = re.finditer(re.escape(msgspec.msgpack.encode(_MARK)), packed)
         self._width, self._starts = len(packed), np.array([mark.start() + 1 for mark in marks], np.int64)
@@ -79,8 +80,7 @@ class Mould:
         # Each value that is not a number costs a few calls a piece, so many of them need longer pieces.
         step = max(_CELLS_AT_ONCE // len(self._numbers), min(len(self._others), 64), 4)
         for start in range(0, len(values), step):
-            # msgspec does not check the UTF-8 of what it skips. The maps resume after a value that raises.
-            pending = map(self._decode, map(bytes.decode, values[start : start + step]))  # type: ignore[arg-type]
+            pending = map(self._decode, checked_text(values[start : start + step]))
             events: list[Any] = []
             earlier, end = len(misfits), min(start + step, len(values))
             while (position := start + len(events) + len(misfits) - earlier) < end:
@@ -120,6 +120,14 @@ class Mould:
             "Part", fields, rename=keys, array_like=bool(indexes), kw_only=True, gc=False
         )
         return kind(**probes)
+
+
+def checked_text(values: Sequence[Any]) -> Iterable[str | bytes]:
+    """msgspec does not check the UTF-8 of what it skips. A map resumes after a value that raises."""
+    with suppress(TypeError):  # a tombstone
+        if b"".join(values).isascii():
+            return values
+    return map(bytes.decode, values)
 
 
 def _plant(tree: _Tree, name: str) -> bool:

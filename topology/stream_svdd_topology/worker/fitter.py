@@ -19,6 +19,7 @@ from stream_svdd_topology.worker import metrics
 log = logging.getLogger(__name__)
 
 _LONGEST_FIT_S = 600
+_EXTRA_REST_S = 2
 
 
 class Crash(Refusal):
@@ -26,7 +27,7 @@ class Crash(Refusal):
 
 
 class Fitter:
-    """One fit at a time, and a rest as long as each, which holds fitting to half a core.
+    """One fit at a time, and a rest after each, which holds fitting to between a quarter and half of a core.
 
     A plain pipe ends the moment the child does. A pool's queue can hang if its child dies half way.
     """
@@ -66,7 +67,7 @@ class Fitter:
             outcome = Refusal(f"the fit crashed: {outcome.splitlines()[-1][:200]}")
         metrics.FITS.inc()
         metrics.FIT_SECONDS.set(time.monotonic() - started_s)
-        self._rested_s = time.monotonic() + busy_s
+        self._rested_s = time.monotonic() + busy_s + min(2 * busy_s, _EXTRA_REST_S)
         return outcome
 
     def stop(self) -> None:
