@@ -67,6 +67,8 @@ def _batches(path: Path, layout: Layout) -> Iterator[pa.RecordBatch]:
         for batch in reader:
             if batch.num_rows:
                 last_cell = batch.columns[-1][-1].as_py()
+            if layout.delimiter == "\t" and batch.num_columns > 1:
+                _refuse_swallowed_rows(batch)
             trimmed = [pc.utf8_trim(column, " \t\xa0\ufeff") for column in batch.columns]
             if (kept := _without_filler(pa.record_batch(trimmed, batch.schema), layout)).num_rows:
                 yield kept
@@ -79,6 +81,15 @@ def _refuse_open_quote(last_cell: str, path: Path, layout: Layout) -> None:
     like_rows = all(line.count(layout.delimiter) == len(layout.names) - 1 for line in others)
     if others and like_rows and not _ends_in_quote(path):
         raise UserError(f"the quote before {first[:40]!r} in column {layout.names[-1]!r} is never closed")
+
+
+def _refuse_swallowed_rows(batch: pa.RecordBatch) -> None:
+    """Many writers of TSV quote nothing, and two of its cells that start or end in a quote read as one."""
+    for name, column in zip(batch.schema.names, batch.columns, strict=True):
+        for cell in column.filter(pc.match_substring(column, "\n")).to_pylist():
+            if cell.count("\t") == cell.count("\n") * (batch.num_columns - 1):
+                start = re.split("[\t\r\n]", cell)[0][:40]
+                raise UserError(f"the quote before {start!r} in column {name!r} takes in whole rows")
 
 
 def _ends_in_quote(path: Path) -> bool:

@@ -168,6 +168,7 @@ def test_the_names_and_the_first_row_are_found(save, text, first):
         ("a,b", "no rows"),
         ("a,b\n1,2\n3,4\n5\n", "Row #4: Expected 2 columns, got 1"),
         ('a,b\n1,"x\n3,y\n5,z\n', "quote before 'x' in column 'b' is never closed"),
+        ('a\tb\tc\n1\t"x\t2\n3\ty\t4\n5\tz"\t6\n', "quote before 'x' in column 'b' takes in whole rows"),
         ("load\n1,5\n2,5\n", "line 1 names 1 of the 2 columns"),
         (one_column(["1,200", "987"]), "column 'a' has '1,200', whose mark may"),
         (one_column(["1.200", "987"], ";"), "column 'a' has '1.200', whose mark may"),
@@ -176,7 +177,7 @@ def test_the_names_and_the_first_row_are_found(save, text, first):
         ("a,b\n1,Zürich\n".encode("cp1252"), "not UTF-8"),
         (b"a,b\n" + b"1,x\n" * 9000 + b"1,\xfc\n", "Row #9002.*invalid UTF8"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_faulty_file_gets_one_line_that_names_it_and_the_cause(save, text, cause):
     with pytest.raises(UserError, match=rf"^cannot read \S+data.csv: .*{cause}.*\Z"):

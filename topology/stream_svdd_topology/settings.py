@@ -147,19 +147,25 @@ class Settings:
     )
     warmup: int = _setting(2000, "loop", "Events before the first model.")
     retrain_events: int = _setting(5000, "loop", "New events between fits.", type=click.IntRange(1))
-    retrain_interval: float = _setting(300.0, "loop", "Time between fits, such as 0s or 5m.", type=duration)
+    retrain_interval: float = _setting(
+        300.0, "loop", "Time between fits: seconds, or such as 90s or 5m.", type=duration
+    )
     hold_events: int = _setting(
         5000, "loop", "Events that a change must last to become the new normal.", type=click.IntRange(1)
     )
     retrain: bool = _setting(True, "loop", "Whether to fit again once there is a model.")
 
     ignore: tuple[str, ...] = _setting((), "fields", "A field to leave out of the model.", metavar="FIELD")
-    label: str | None = _setting(None, "fields", "The field that marks true outliers; only used to evaluate.")
-    entity: str | None = _setting(None, "fields", "The field that says whose event it is, or @key.")
+    label: str | None = _setting(
+        None, "fields", "The field that marks true outliers; only used to evaluate.", metavar="FIELD"
+    )
+    entity: str | None = _setting(
+        None, "fields", "The field that says whose event it is, or @key.", metavar="FIELD"
+    )
     entity_memory: int = _setting(
         1024, "fields", "The MiB that entities may take; the least used make room.", type=click.IntRange(1)
     )
-    time: str | None = _setting(None, "fields", "The field with the event's time.")
+    time: str | None = _setting(None, "fields", "The field with the event's time.", metavar="FIELD")
 
     rules: Mapping[str, Any] = field(default_factory=dict, metadata={"group": "file only"})
     """The config file's ``[rules]`` table."""
