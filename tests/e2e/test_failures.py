@@ -175,8 +175,10 @@ def test_a_successor_keeps_the_window_and_the_open_incident_and_the_old_trainer_
     assert (old.metric("trainer_owner"), new.metric("trainer_owner")) == (0, 1)
     assert len(site.wait_alerts(site.send(baseline(5, latency=300)))) == 5, "the flood was not learned"
 
-    for partition in (0, 1):
-        site.send(baseline(800, seed=9), partition=partition)
+    # Each false alarm puts the close off, so there is no telling just how much normal traffic it takes.
+    for seed in range(9, 13):
+        site.send(baseline(1600, seed=seed))
+        site.wait_done()
     wait_until(lambda: len(site.incidents()) > 1)
     assert old_epoch < new_epoch
     assert [(notice["id"], notice["state"], notice["epoch"]) for notice in site.incidents()] == [
