@@ -52,6 +52,8 @@ class Scorer:
             metrics.ABORTS.inc()
             await asyncio.to_thread(self._start_over)
             return []
+        if self._judge.detector:  # a model may have come during the wait
+            self._follow_fleet()
         while self._keeper.must_read:
             await self._fleet.sync()  # waits out an outage
             try:
@@ -115,15 +117,21 @@ class Scorer:
             self._keeper.tick()
         else:
             self._warmup.tick()
-        if (detector := self._fleet.detector) and detector is not serving:
-            self._report()
-            self._judge.adopt(detector)
-            if serving is None:
-                self._warmup.rewind()
+        if self._follow_fleet() and serving is None:
+            self._warmup.rewind()
         if now_s - self._committed_s > outbox.commit_every_s or outbox.backlog > _MOST_UNACKNOWLEDGED:
             await asyncio.to_thread(self._commit)
         elif now_s - self._reported_s > _REPORT_EVERY_S:
             self._report()
+
+    def _follow_fleet(self) -> bool:
+        """Return whether the model changed."""
+        detector = self._fleet.detector
+        if detector is None or detector is self._judge.detector:
+            return False
+        self._report()
+        self._judge.adopt(detector)
+        return True
 
     def _report(self) -> None:
         self._reported_s = time.monotonic()
