@@ -36,7 +36,7 @@ def report(operator: Operator) -> dict[str, Any]:
         "model_source": serving and ("published" if active else "--model-file"),
         "model_age_seconds": active and round(now_s - active[0].published_ms / 1000),
         "false_alarm_rate": serving and serving.false_alarm_rate,
-        "training": "no trainer is running" if trainers == 0 else _training(ledger),
+        "training": "no trainer is running" if trainers == 0 else _training(ledger, serving),
         "window_rows": saved and saved.window_rows,
         "open_incident": next((n.id for n in reversed(ledger.incidents.values()) if n.state == "open"), None),
         "models_refused": saved.memory.refusals if saved else 0,
@@ -55,21 +55,21 @@ def _serving(ledger: Ledger) -> Serving | None:
     return told if same else Serving(manifest.version, manifest.kind, detector.false_alarm_rate)
 
 
-def _training(ledger: Ledger) -> str:
+def _training(ledger: Ledger, serving: Serving | None) -> str:
     saved = ledger.checkpoint
     if ledger.pinned:
         return "off: a model is pinned"
-    if ledger.frozen and _serving(ledger):
+    if ledger.frozen and serving:
         return "off: see `models retraining`"
     if saved is None:
         return "starting"
-    if not saved.retrain and _serving(ledger):
+    if not saved.retrain and serving:
         return "off: the trainer runs with --no-retrain"
     if saved.memory.holding:
         return f"holding: {saved.memory.holding}"
     if saved.fitting:
         return "fitting"
-    if not _serving(ledger) and not saved.memory.watch.lanes:  # a partition has a lane once it is scored
+    if not serving and not saved.memory.watch.lanes:  # a partition has a lane once it is scored
         return f"warming up: {saved.warm_rows:,} of {saved.warmup:,} events"
     return f"waiting: {saved.memory.fresh_events:,} new events since the last fit"
 
